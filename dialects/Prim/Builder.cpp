@@ -1,0 +1,103 @@
+#include "dialects/Prim/Builder.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace smallnn::prim {
+
+static int64_t rankOf(Value x) { return cast<ShapedType>(x.getType()).getRank(); }
+
+static SmallVector<int64_t> otherAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  return llvm::filter_to_vector(llvm::seq(rank),
+                                [&](int64_t axis) { return !llvm::is_contained(axes, axis); });
+}
+
+Value Builder::splat(double number, Type type) {
+  Type element = getElementTypeOrSelf(type);
+  Attribute value = isa<FloatType>(element)
+                        ? Attribute(getFloatAttr(element, number))
+                        : Attribute(getIntegerAttr(element, static_cast<int64_t>(number)));
+  Value scalar =
+      arith::ConstantOp::create(*this, DenseElementsAttr::get(tensorType({}, element), value));
+  return broadcast(scalar, {}, shapeOf(type));
+}
+
+SmallVector<Value> Builder::unify(ArrayRef<Operand> operands) {
+  Value widest;
+  for (const Operand &operand : operands)
+    if (operand.value && (!widest || rankOf(operand.value) > rankOf(widest)))
+      widest = operand.value;
+  return llvm::map_to_vector(operands, [&](const Operand &operand) {
+    if (!operand.value)
+      return splat(operand.number, widest.getType());
+    return rankOf(operand.value) ? operand.value : broadcast(operand.value, {}, shapeOf(widest));
+  });
+}
+
+Value Builder::compare(arith::CmpFPredicate predicate, Operand lhs, Operand rhs) {
+  SmallVector<Value> operands = unify({lhs, rhs});
+  return arith::CmpFOp::create(*this, predicate, operands[0], operands[1]);
+}
+
+Value Builder::compare(arith::CmpIPredicate predicate, Operand lhs, Operand rhs) {
+  SmallVector<Value> operands = unify({lhs, rhs});
+  return arith::CmpIOp::create(*this, predicate, operands[0], operands[1]);
+}
+
+Value Builder::select(Value condition, Operand ifTrue, Operand ifFalse) {
+  SmallVector<Value> choices = unify({ifTrue, ifFalse});
+  SmallVector<Value> operands = unify({condition, choices[0], choices[1]});
+  return arith::SelectOp::create(*this, operands[0], operands[1], operands[2]);
+}
+
+Value Builder::convert(Value x, Type element) {
+  Type from = getElementTypeOrSelf(x);
+  if (from == element)
+    return x;
+  Type type = tensorType(shapeOf(x), element);
+  bool widens = from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth();
+  if (element.isInteger(1))
+    return isa<FloatType>(from) ? compare(arith::CmpFPredicate::UNE, x, 0.0)
+                                : compare(arith::CmpIPredicate::ne, x, 0.0);
+  if (from.isInteger(1))
+    return select(x, splat(1, type), 0.0);
+  if (isa<FloatType>(from) && isa<FloatType>(element))
+    return widens ? Value(arith::ExtFOp::create(*this, type, x))
+                  : Value(arith::TruncFOp::create(*this, type, x));
+  if (isa<FloatType>(from))
+    return arith::FPToSIOp::create(*this, type, x);
+  if (isa<FloatType>(element))
+    return arith::SIToFPOp::create(*this, type, x);
+  return widens ? Value(arith::ExtSIOp::create(*this, type, x))
+                : Value(arith::TruncIOp::create(*this, type, x));
+}
+
+Value Builder::broadcast(Value x, ArrayRef<int64_t> axes, ArrayRef<Extent> shape) {
+  if (axes.size() == shape.size() && llvm::is_sorted(axes))
+    return x;
+  return BroadcastOp::create(*this, tensorType(shape, getElementTypeOrSelf(x)), x, axes);
+}
+
+Value Builder::reshape(Value x, ArrayRef<Extent> shape) {
+  Type type = tensorType(shape, getElementTypeOrSelf(x));
+  return type == x.getType() ? x : ReshapeOp::create(*this, type, x);
+}
+
+Value Builder::reduce(Combiner combiner, Value x, ArrayRef<int64_t> axes) {
+  if (axes.empty())
+    return x;
+  Shape shape = shapeOf(x);
+  Shape kept;
+  for (int64_t axis : otherAxes(axes, rankOf(x)))
+    kept.push_back(shape[axis]);
+  return ReduceOp::create(*this, tensorType(kept, getElementTypeOrSelf(x)), combiner, x, axes);
+}
+
+Value Builder::sumAll(Value x) { return reduce(Combiner::Sum, x, otherAxes({}, rankOf(x))); }
+
+Value Builder::unreduce(Value x, ArrayRef<int64_t> axes, ArrayRef<Extent> shape) {
+  return broadcast(x, otherAxes(axes, std::ssize(shape)), shape);
+}
+
+} // namespace smallnn::prim
