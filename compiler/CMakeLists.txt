@@ -1,6 +1,17 @@
 add_library(SmallnnCompiler STATIC
+  Conversion/SnnToPrim/Axes.cpp
+  Conversion/SnnToPrim/Declarations.cpp
+  Conversion/SnnToPrim/Elementwise.cpp
+  Conversion/SnnToPrim/Formulas.cpp
+  Conversion/SnnToPrim/Layers.cpp
+  Conversion/SnnToPrim/Losses.cpp
+  Conversion/SnnToPrim/Lowering.cpp
+  Conversion/SnnToPrim/Optimizers.cpp
+  Conversion/SnnToPrim/SnnToPrim.cpp
   Driver/Compile.cpp
+  Driver/Parse.cpp
   Driver/Pipeline.cpp
+  Transforms/ExpandOptimizer.cpp
 )
 target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt)
 smallnn_precompile_mlir(SmallnnCompiler)

@@ -1,10 +1,18 @@
 add_library(SmallnnDialects STATIC
   Prim/Builder.cpp
+  Prim/OptimizeOp.cpp
   Prim/PrimDialect.cpp
   Prim/PrimOps.cpp
+  Prim/Program.cpp
   Prim/Shape.cpp
+  Snn/Limits.cpp
+  Snn/Settings.cpp
+  Snn/SnnDialect.cpp
+  Snn/SnnOps.cpp
+  Snn/Syntax.cpp
 )
 target_link_libraries(SmallnnDialects PUBLIC SmallnnMlir)
 smallnn_precompile_mlir(SmallnnDialects)
 
 smallnn_dialect(Prim)
+smallnn_dialect(Snn)

@@ -2,13 +2,19 @@
 
 #include "compiler/Passes.h"
 #include "dialects/Prim/PrimOps.h"
+#include "dialects/Snn/SnnOps.h"
 
 using namespace mlir;
 
 namespace smallnn {
 
-void registerDialects(DialectRegistry &registry) { registry.insert<prim::PrimDialect>(); }
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<snn::SnnDialect, prim::PrimDialect>();
+}
 
-void addFrontEndPasses(OpPassManager &pm) {}
+void addFrontEndPasses(OpPassManager &pm) {
+  pm.addPass(createSnnToPrim());
+  pm.addPass(createExpandOptimizer());
+}
 
 } // namespace smallnn

@@ -51,6 +51,11 @@ Value Builder::select(Value condition, Operand ifTrue, Operand ifFalse) {
   return arith::SelectOp::create(*this, operands[0], operands[1], operands[2]);
 }
 
+Value Builder::clamp(Value x, Operand low, Operand high) {
+  x = select(compare(arith::CmpFPredicate::OLE, x, low), low, x);
+  return select(compare(arith::CmpFPredicate::OGE, x, high), high, x);
+}
+
 Value Builder::convert(Value x, Type element) {
   Type from = getElementTypeOrSelf(x);
   if (from == element)

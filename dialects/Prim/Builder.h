@@ -44,6 +44,8 @@ public:
   Value compare(mlir::arith::CmpFPredicate predicate, Operand lhs, Operand rhs);
   Value compare(mlir::arith::CmpIPredicate predicate, Operand lhs, Operand rhs);
   Value select(Value condition, Operand ifTrue, Operand ifFalse);
+  /// The slope at a bound is zero, and a NaN in `x` passes through.
+  Value clamp(Value x, Operand low, Operand high);
   /// Converts to another element type. Bools become 0 and 1.
   Value convert(Value x, mlir::Type element);
 

@@ -289,4 +289,6 @@ def Prim_UnreachedOp : Prim_Op<"unreached", [Pure]> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 
+include "dialects/Prim/OptimizeOp.td"
+
 #endif

@@ -1,0 +1,45 @@
+#include "dialects/Prim/PrimOps.h"
+#include "dialects/Snn/SnnOps.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+// For the bounds in the generated checks of settings.
+using namespace smallnn::snn;
+
+#include "dialects/Snn/SnnDialect.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/Snn/SnnTypes.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/Snn/SnnAttrs.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/Snn/SnnOps.cpp.inc"
+
+namespace smallnn::snn {
+
+void SnnDialect::initialize() {
+  addTypes<ValueType>();
+  addAttributes<CallAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/Snn/SnnOps.cpp.inc"
+      >();
+}
+
+static ParseResult refuseUnknownOp(OpAsmParser &parser, OperationState &state) {
+  StringRef name = state.name.stripDialect();
+  auto distance = [&](OperationName op) { return name.edit_distance(op.stripDialect()); };
+  ArrayRef<RegisteredOperationName> known =
+      parser.getContext()->getRegisteredOperationsByDialect(SnnDialect::getDialectNamespace());
+  OperationName nearest = *std::ranges::min_element(known, {}, distance);
+  InFlightDiagnostic error = parser.emitError(parser.getNameLoc()) << "unknown op `" << name << '`';
+  if (distance(nearest) <= 2)
+    error << "; did you mean `" << nearest.stripDialect() << "`?";
+  return error;
+}
+
+std::optional<Dialect::ParseOpHook> SnnDialect::getParseOperationHook(StringRef name) const {
+  return ParseOpHook(refuseUnknownOp);
+}
+
+} // namespace smallnn::snn

@@ -1,0 +1,109 @@
+#include "dialects/Snn/SnnOps.h"
+
+#include "dialects/Snn/Limits.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+
+namespace smallnn::snn {
+
+SmallVector<OpFoldResult> writtenOperands(Operation *op) {
+  auto literals = op->getAttrOfType<ArrayAttr>(kLiteralsAttr);
+  if (!literals)
+    return llvm::to_vector_of<OpFoldResult>(op->getOperands());
+  SmallVector<OpFoldResult> operands;
+  unsigned next = 0;
+  for (Attribute literal : literals)
+    operands.push_back(isa<UnitAttr>(literal) ? OpFoldResult(op->getOperand(next++)) : literal);
+  return operands;
+}
+
+InFlightDiagnostic opError(Operation *op) {
+  return emitError(op->getLoc()) << '`' << op->getName().stripDialect() << "` ";
+}
+
+static LogicalResult verifyOperands(Operation *op, const Signature &signature) {
+  size_t count = op->getNumOperands();
+  if (auto literals = op->getAttrOfType<ArrayAttr>(kLiteralsAttr)) {
+    if (std::cmp_not_equal(llvm::count_if(literals, llvm::IsaPred<UnitAttr>), count))
+      return opError(op) << "needs one unit in `literals` for each SSA operand";
+    for (Attribute literal : literals)
+      if (!isa<UnitAttr>(literal) && !readLiteral(literal))
+        return opError(op) << "needs each list to hold numbers, or lists of one length, and not "
+                              "to be empty";
+    count = literals.size();
+  }
+
+  size_t most = signature.repeats ? kMaxOperands : signature.operands.size();
+  if (count < signature.minOperands || count > most) {
+    InFlightDiagnostic error = opError(op) << "takes ";
+    if (signature.minOperands != most)
+      error << signature.minOperands << " to ";
+    error << most << (most == 1 ? " operand" : " operands");
+    if (most != 0 && !signature.repeats)
+      error << " (" << llvm::join(signature.operands, ", ") << ')';
+    return error << ", but has " << count;
+  }
+
+  for (Value operand : op->getOperands()) {
+    Operation *source = operand.getDefiningOp();
+    if (source && source->getBlock() == op->getBlock() && !source->isBeforeInBlock(op))
+      return opError(op)
+          .append("uses a value before its definition")
+          .attachNote(source->getLoc())
+          .append("it is defined here");
+  }
+  return success();
+}
+
+static LogicalResult verifyLabel(Operation *op, StringRef label) {
+  if (label.empty() || label.size() > kMaxNameBytes)
+    return opError(op) << "has a name of " << label.size() << " bytes, but a name takes 1 to "
+                       << kMaxNameBytes;
+  if (!llvm::json::isUTF8(label) ||
+      llvm::any_of(label, [](char c) { return llvm::isASCII(c) && !llvm::isPrint(c); }))
+    return opError(op) << "needs a name in UTF-8, without control characters";
+  return success();
+}
+
+static LogicalResult verifyDeclaredType(Operation *op, Type type) {
+  prim::Shape shape = prim::shapeOf(type);
+  if (cast<ShapedType>(type).getElementType().isInteger(32) ||
+      llvm::is_contained(shape, prim::Extent(0)) ||
+      llvm::is_contained(shape, prim::Extent(prim::Symbol::Workers)))
+    return opError(op) << "cannot have the type " << spell(type);
+  return checkLimits(op->getLoc(), shape);
+}
+
+LogicalResult verifyStatement(Operation *op, const Signature &signature) {
+  for (NamedAttribute unknown : op->getDiscardableAttrs())
+    return opError(op) << "has no setting `" << unknown.getName().getValue() << '`';
+  if (failed(verifyOperands(op, signature)) ||
+      (signature.named && failed(verifyLabel(op, op->getAttrOfType<StringAttr>(kLabelAttr)))))
+    return failure();
+  if (auto type = op->getAttrOfType<TypeAttr>(kDeclaredTypeAttr))
+    return verifyDeclaredType(op, type.getValue());
+  if (signature.typed == Typed::Required)
+    return opError(op) << "needs a type, as in `: f32[16, 8]`";
+  return success();
+}
+
+LogicalResult ModelOp::verify() {
+  StringRef name = getSymName();
+  if (name.empty() || name.size() > kMaxNameBytes || llvm::isDigit(name.front()) ||
+      !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
+    return mlir::emitError(getLoc())
+           << "a model's name must be a C identifier: up to " << kMaxNameBytes
+           << " letters, digits and underscores, with no digit first";
+  if (size_t count = getBody()->getOperations().size(); count > kMaxOps)
+    return mlir::emitError(getLoc())
+           << "the model has " << count << " ops, but the limit is " << kMaxOps;
+  for (Operation &op : *getBody())
+    if (!op.hasTrait<Statement>())
+      return mlir::emitError(op.getLoc())
+             << '`' << op.getName().getStringRef() << "` cannot be part of a model";
+  return success();
+}
+
+} // namespace smallnn::snn
