@@ -2,3 +2,37 @@
 add_library(SmallnnAbi INTERFACE)
 target_include_directories(SmallnnAbi INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+
+# Errors, buffers and files, which the JIT and the tools use too.
+add_library(SmallnnSupport STATIC Support/Error.cpp Support/File.cpp Support/Tensor.cpp)
+target_include_directories(SmallnnSupport PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(SmallnnSupport PUBLIC SmallnnAbi fmt::fmt)
+
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(SmallnnRuntime SHARED
+  Api.cpp
+  Checkpoint/Checkpoint.cpp
+  Checkpoint/Safetensors.cpp
+  Executor.cpp
+  Fit.cpp
+  Library.cpp
+  Model.cpp
+  Shuffle.cpp
+  Slots.cpp
+  Threads/Fibers.cpp
+  Threads/Semaphore.cpp
+  Threads/ThreadPool.cpp
+)
+add_library(smallnn::runtime ALIAS SmallnnRuntime)
+set_target_properties(SmallnnRuntime PROPERTIES OUTPUT_NAME smallnn EXPORT_NAME runtime SOVERSION 0)
+target_link_libraries(SmallnnRuntime PUBLIC SmallnnAbi
+  PRIVATE SmallnnSupport nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(Checkpoint/Checkpoint.cpp Checkpoint/Safetensors.cpp
+                            PROPERTIES COMPILE_OPTIONS -fexceptions)
+
+# A tiny model's step takes tens of nanoseconds, so the code around it shows.
+foreach(target SmallnnSupport SmallnnRuntime)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
+endforeach()

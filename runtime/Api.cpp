@@ -1,0 +1,157 @@
+// The C functions: each checks its pointers and calls the model.
+#include "runtime/Model.h"
+
+#include <new>
+
+using namespace smallnn::runtime;
+
+struct snn_model : Model {
+  using Model::Model;
+};
+
+namespace {
+
+snn_status failNull(const char *argument, snn_error *error) {
+  return fail(error, SNN_BAD_ARGUMENT, "argument '{}' is NULL", argument);
+}
+
+snn_status create(Bytes image, const snn_model_options *given, snn_model **result,
+                  snn_error *error) {
+  const snn_model_options options = given ? *given : snn_model_options{};
+  if (options.threads < 0)
+    return fail(error, SNN_BAD_ARGUMENT, "cannot run on {} threads", options.threads);
+  std::unique_ptr<snn_model> model(new (std::nothrow) snn_model(options.threads));
+  if (!model)
+    return fail(error, SNN_NO_MEMORY, "out of memory");
+  if (snn_status status = model->load(image, options.seed, error))
+    return status;
+  *result = model.release();
+  return SNN_OK;
+}
+
+snn_status checkRun(const snn_model *model, const snn_tensor *inputs, size_t inputCount,
+                    snn_error *error) {
+  if (!model)
+    return failNull("model", error);
+  return !inputs && inputCount > 0 ? failNull("inputs", error) : SNN_OK;
+}
+
+} // namespace
+
+snn_status snn_model_load(const char *path, const snn_model_options *options, snn_model **model,
+                          snn_error *error) {
+  if (!model)
+    return failNull("model", error);
+  *model = nullptr;
+  if (!path)
+    return failNull("path", error);
+  Buffer<std::byte> image;
+  if (snn_status status = readFile(path, image, error))
+    return locate(status, path, error);
+  return locate(create(image, options, model, error), path, error);
+}
+
+snn_status snn_model_load_bytes(const void *bytes, size_t size, const snn_model_options *options,
+                                snn_model **model, snn_error *error) {
+  if (!model)
+    return failNull("model", error);
+  *model = nullptr;
+  if (!bytes && size > 0)
+    return failNull("bytes", error);
+  const Bytes image(static_cast<const std::byte *>(bytes), size);
+  return locate(create(image, options, model, error), "model in memory", error);
+}
+
+void snn_model_destroy(snn_model *model) { delete model; }
+
+const snn_artifact *snn_model_describe(const snn_model *model) {
+  return model ? &model->artifact() : nullptr;
+}
+
+snn_progress snn_model_progress(const snn_model *model) {
+  return model ? model->progress() : snn_progress{};
+}
+
+snn_status snn_model_initialize(snn_model *model, uint64_t seed, snn_error *error) {
+  return model ? model->initialize(seed, error) : failNull("model", error);
+}
+
+snn_status snn_model_step(snn_model *model, const snn_tensor *inputs, size_t input_count,
+                          double *loss, snn_error *error) {
+  if (snn_status status = checkRun(model, inputs, input_count, error))
+    return status;
+  return model->step({inputs, input_count}, loss, error);
+}
+
+snn_status snn_model_gradients(snn_model *model, const snn_tensor *inputs, size_t input_count,
+                               double *loss, snn_error *error) {
+  if (snn_status status = checkRun(model, inputs, input_count, error))
+    return status;
+  return model->gradients({inputs, input_count}, loss, error);
+}
+
+snn_status snn_model_evaluate(snn_model *model, const snn_tensor *inputs, size_t input_count,
+                              int64_t batch_rows, double *loss, snn_error *error) {
+  if (snn_status status = checkRun(model, inputs, input_count, error))
+    return status;
+  return model->evaluate({inputs, input_count}, batch_rows, loss, error);
+}
+
+snn_status snn_model_predict(snn_model *model, const snn_tensor *inputs, size_t input_count,
+                             int64_t batch_rows, snn_error *error) {
+  if (snn_status status = checkRun(model, inputs, input_count, error))
+    return status;
+  return model->predict({inputs, input_count}, batch_rows, error);
+}
+
+snn_status snn_model_fit(snn_model *model, const snn_tensor *inputs, size_t input_count,
+                         const snn_fit_options *options, snn_error *error) {
+  if (snn_status status = checkRun(model, inputs, input_count, error))
+    return status;
+  return options ? model->fit({inputs, input_count}, *options, error) : failNull("options", error);
+}
+
+snn_status snn_model_get(const snn_model *model, snn_role role, const char *name,
+                         snn_tensor *tensor, snn_error *error) {
+  if (!model || !tensor)
+    return failNull(model ? "tensor" : "model", error);
+  return model->get(role, name, *tensor, error);
+}
+
+snn_status snn_model_set(snn_model *model, snn_role role, const snn_tensor *tensor,
+                         snn_error *error) {
+  if (!model || !tensor)
+    return failNull(model ? "tensor" : "model", error);
+  return model->set(role, *tensor, error);
+}
+
+snn_status snn_model_get_hyperparameter(const snn_model *model, const char *name, double *value,
+                                        snn_error *error) {
+  if (!value)
+    return failNull("value", error);
+  snn_tensor tensor;
+  if (snn_status status = snn_model_get(model, SNN_ROLE_HYPERPARAMETER, name, &tensor, error))
+    return status;
+  *value = elementAt(tensor, 0);
+  return SNN_OK;
+}
+
+snn_status snn_model_set_hyperparameter(snn_model *model, const char *name, double value,
+                                        snn_error *error) {
+  const snn_tensor tensor{name, &value, SNN_F64};
+  return snn_model_set(model, SNN_ROLE_HYPERPARAMETER, &tensor, error);
+}
+
+snn_status snn_model_save(const snn_model *model, const char *path, snn_contents contents,
+                          snn_error *error) {
+  if (!model || !path)
+    return failNull(model ? "path" : "model", error);
+  return model->save(path, contents, error);
+}
+
+snn_status snn_model_restore(snn_model *model, const char *path, snn_contents contents,
+                             snn_error *error) {
+  if (!model || !path)
+    return failNull(model ? "path" : "model", error);
+  return model->restore(path, contents, error);
+}

@@ -1,0 +1,18 @@
+// Which tensors a checkpoint holds, under which names. docs/api.md gives the format.
+#ifndef SMALLNN_RUNTIME_CHECKPOINT_CHECKPOINT_H
+#define SMALLNN_RUNTIME_CHECKPOINT_CHECKPOINT_H
+
+#include "runtime/Slots.h"
+
+namespace smallnn::runtime {
+
+snn_status saveCheckpoint(const char *path, snn_contents contents, const snn_artifact &artifact,
+                          const Slots &slots, const snn_progress &progress, snn_error *error);
+
+/// Changes neither `slots` nor `progress` unless all of the file is good.
+snn_status restoreCheckpoint(const char *path, snn_contents contents, const snn_artifact &artifact,
+                             Slots &slots, snn_progress &progress, snn_error *error);
+
+} // namespace smallnn::runtime
+
+#endif
