@@ -16,3 +16,7 @@ smallnn_precompile_mlir(SmallnnDialects)
 
 smallnn_dialect(Prim)
 smallnn_dialect(Snn)
+
+add_custom_target(op-reference
+  COMMAND python3 docs/generate_ops.py ${LLVM_INSTALL_PREFIX} docs/ops.md
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

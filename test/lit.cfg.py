@@ -15,3 +15,7 @@ config.test_exec_root = str(build / "test" / "lit")
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), lit_config.params["llvm_tools"], os.environ["PATH"]]
 )
+config.substitutions += [
+    ("%root", str(Path(__file__).resolve().parent.parent)),
+    ("%llvm", str(Path(lit_config.params["llvm_tools"]).parent)),
+]

@@ -100,9 +100,15 @@ void SourceFile::print(const Diagnostic &diagnostic, llvm::SourceMgr::DiagKind k
                                                  location.getColumn());
   }
 
-  llvm::SMDiagnostic message = sources.GetMessage(position, kind, diagnostic.str());
+  std::string full = diagnostic.str();
+  // MLIR's parser begins each message with "custom op 'name' ", which means nothing to users.
+  StringRef words = full;
+  if (words.consume_front("custom op '"))
+    words = words.split("' ").second;
+
+  llvm::SMDiagnostic message = sources.GetMessage(position, kind, words);
   if (!position.isValid() || message.getLineContents().size() > kLongestQuotedLine)
-    message = llvm::SMDiagnostic(place, kind, diagnostic.str());
+    message = llvm::SMDiagnostic(place, kind, words);
   llvm::raw_string_ostream stream(messages);
   message.print(nullptr, stream, /*ShowColors=*/false);
 }

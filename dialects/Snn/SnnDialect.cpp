@@ -27,14 +27,18 @@ void SnnDialect::initialize() {
 }
 
 static ParseResult refuseUnknownOp(OpAsmParser &parser, OperationState &state) {
-  StringRef name = state.name.stripDialect();
-  auto distance = [&](OperationName op) { return name.edit_distance(op.stripDialect()); };
-  ArrayRef<RegisteredOperationName> known =
-      parser.getContext()->getRegisteredOperationsByDialect(SnnDialect::getDialectNamespace());
-  OperationName nearest = *std::ranges::min_element(known, {}, distance);
-  InFlightDiagnostic error = parser.emitError(parser.getNameLoc()) << "unknown op `" << name << '`';
-  if (distance(nearest) <= 2)
-    error << "; did you mean `" << nearest.stripDialect() << "`?";
+  StringRef nearest;
+  unsigned fewestEdits = 3;
+  for (OperationName known : parser.getContext()->getRegisteredOperations()) {
+    unsigned edits = known.getStringRef().edit_distance(state.name.getStringRef(),
+                                                        /*AllowReplacements=*/true, fewestEdits);
+    if (edits < fewestEdits)
+      std::tie(nearest, fewestEdits) = std::pair(known.stripDialect(), edits);
+  }
+  InFlightDiagnostic error = parser.emitError(parser.getNameLoc())
+                             << "unknown op `" << state.name.stripDialect() << '`';
+  if (!nearest.empty())
+    error << "; did you mean `" << nearest << "`?";
   return error;
 }
 
