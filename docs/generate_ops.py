@@ -44,8 +44,8 @@ brackets may be left out. The examples use these values:
 
 
 def load_records(llvm: Path) -> dict[str, Any]:
-    command = [llvm / "bin/llvm-tblgen", "--dump-json", "-I", llvm / "include", "-I", ROOT]
-    dump = subprocess.check_output([*command, ROOT / "dialects/Snn/SnnOps.td"])
+    command = [f"{llvm}/bin/llvm-tblgen", "--dump-json", f"-I{llvm}/include", f"-I{ROOT}"]
+    dump = subprocess.check_output([*command, f"{ROOT}/dialects/Snn/SnnOps.td"])
     records: dict[str, Any] = json.loads(dump)
     return records
 
