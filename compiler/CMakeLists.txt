@@ -1,4 +1,8 @@
 add_library(SmallnnCompiler STATIC
+  Autodiff/Activity.cpp
+  Autodiff/Differentiate.cpp
+  Autodiff/Pullback.cpp
+  Autodiff/Rules.cpp
   Conversion/SnnToPrim/Axes.cpp
   Conversion/SnnToPrim/Declarations.cpp
   Conversion/SnnToPrim/Elementwise.cpp
@@ -11,7 +15,13 @@ add_library(SmallnnCompiler STATIC
   Driver/Compile.cpp
   Driver/Parse.cpp
   Driver/Pipeline.cpp
+  Transforms/ExpandComposites.cpp
   Transforms/ExpandOptimizer.cpp
+  Transforms/ExpandRandom.cpp
+  Transforms/Simplify.cpp
+  Transforms/SimplifyElementwise.cpp
+  Transforms/SimplifyProducts.cpp
+  Transforms/SimplifyViews.cpp
 )
 target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt)
 smallnn_precompile_mlir(SmallnnCompiler)

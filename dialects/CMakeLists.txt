@@ -5,6 +5,7 @@ add_library(SmallnnDialects STATIC
   Prim/PrimOps.cpp
   Prim/Program.cpp
   Prim/Shape.cpp
+  Prim/Verifiers.cpp
   Snn/Limits.cpp
   Snn/Settings.cpp
   Snn/SnnDialect.cpp

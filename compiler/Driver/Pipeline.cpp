@@ -14,7 +14,15 @@ void registerDialects(DialectRegistry &registry) {
 
 void addFrontEndPasses(OpPassManager &pm) {
   pm.addPass(createSnnToPrim());
+  pm.addPass(createDifferentiate());
+  // After differentiation, which finds the parameters that the loss does not reach.
   pm.addPass(createExpandOptimizer());
+  pm.addPass(createExpandRandom());
+}
+
+void addPrimitiveCleanupPasses(OpPassManager &pm) {
+  pm.addPass(createExpandComposites());
+  pm.addPass(createSimplify());
 }
 
 } // namespace smallnn

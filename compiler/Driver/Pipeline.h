@@ -12,6 +12,9 @@ void registerDialects(mlir::DialectRegistry &registry);
 /// evaluator runs.
 void addFrontEndPasses(mlir::OpPassManager &pm);
 
+/// From the front end's output to the lean primitives that every back end starts from.
+void addPrimitiveCleanupPasses(mlir::OpPassManager &pm);
+
 } // namespace smallnn
 
 #endif

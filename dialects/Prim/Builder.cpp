@@ -6,13 +6,6 @@ using namespace mlir;
 
 namespace smallnn::prim {
 
-static int64_t rankOf(Value x) { return cast<ShapedType>(x.getType()).getRank(); }
-
-static SmallVector<int64_t> otherAxes(ArrayRef<int64_t> axes, int64_t rank) {
-  return llvm::filter_to_vector(llvm::seq(rank),
-                                [&](int64_t axis) { return !llvm::is_contained(axes, axis); });
-}
-
 Value Builder::splat(double number, Type type) {
   Type element = getElementTypeOrSelf(type);
   Attribute value = isa<FloatType>(element)
@@ -89,13 +82,42 @@ Value Builder::reshape(Value x, ArrayRef<Extent> shape) {
   return type == x.getType() ? x : ReshapeOp::create(*this, type, x);
 }
 
+Value Builder::slice(Value x, int64_t axis, int64_t start, int64_t size) {
+  Shape shape = shapeOf(x);
+  if (shape[axis] == size)
+    return x;
+  shape[axis] = size;
+  return SliceOp::create(*this, tensorType(shape, getElementTypeOrSelf(x)), x, axis, start);
+}
+
+Value Builder::concat(ValueRange pieces, int64_t axis) {
+  if (pieces.size() == 1)
+    return pieces.front();
+  int64_t size = 0;
+  for (Value piece : pieces)
+    size += shapeOf(piece)[axis].size();
+  Shape shape = shapeOf(pieces.front());
+  shape[axis] = size;
+  Type type = tensorType(shape, getElementTypeOrSelf(pieces.front()));
+  return ConcatOp::create(*this, type, pieces, axis);
+}
+
+Value Builder::countElements(ArrayRef<Extent> shape, Type element) {
+  Value count = splat(static_cast<double>(staticElements(shape)), tensorType({}, element));
+  for (Extent extent : shape) {
+    if (extent.isStatic())
+      continue;
+    Value size = ExtentOp::create(*this, tensorType({}, getI64Type()), extent.symbol());
+    size = convert(size, element);
+    count = isa<FloatType>(element) ? mul(size, count) : apply<arith::MulIOp>(size, count);
+  }
+  return count;
+}
+
 Value Builder::reduce(Combiner combiner, Value x, ArrayRef<int64_t> axes) {
   if (axes.empty())
     return x;
-  Shape shape = shapeOf(x);
-  Shape kept;
-  for (int64_t axis : otherAxes(axes, rankOf(x)))
-    kept.push_back(shape[axis]);
+  Shape kept = extentsAt(shapeOf(x), otherAxes(axes, rankOf(x)));
   return ReduceOp::create(*this, tensorType(kept, getElementTypeOrSelf(x)), combiner, x, axes);
 }
 

@@ -52,6 +52,10 @@ public:
   /// Makes axis `i` of `x` axis `axes[i]` of a tensor of `shape`.
   Value broadcast(Value x, llvm::ArrayRef<int64_t> axes, llvm::ArrayRef<Extent> shape);
   Value reshape(Value x, llvm::ArrayRef<Extent> shape);
+  Value slice(Value x, int64_t axis, int64_t start, int64_t size);
+  Value concat(mlir::ValueRange pieces, int64_t axis);
+  /// The number of elements in a tensor of `shape`, as a scalar.
+  Value countElements(llvm::ArrayRef<Extent> shape, mlir::Type element);
   Value reduce(Combiner combiner, Value x, llvm::ArrayRef<int64_t> axes);
   Value sumAll(Value x);
   /// Undoes the shape change of a reduction of a tensor of `shape` over `axes`.

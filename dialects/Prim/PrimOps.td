@@ -24,6 +24,7 @@ def Prim_SlotOp : Prim_Op<"slot", [Symbol, HasParent<"mlir::ModuleOp">]> {
   let arguments = (ins SymbolNameAttr:$sym_name, Prim_Role:$role, StrAttr:$label,
                        TypeAttrOf<Prim_Tensor>:$type);
   let assemblyFormat = "$sym_name $role $label `:` $type attr-dict";
+  let hasVerifier = 1;
 }
 
 def Prim_EntryOp : Prim_Op<"entry", [IsolatedFromAbove, NoTerminator, SingleBlock,
@@ -41,16 +42,19 @@ def Prim_EntryOp : Prim_Op<"entry", [IsolatedFromAbove, NoTerminator, SingleBloc
   let arguments = (ins Prim_EntryKind:$kind);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "$kind attr-dict-with-keyword $bodyRegion";
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
 }
 
-def Prim_ReadOp : Prim_Op<"read", [Pure]> {
+def Prim_ReadOp : Prim_Op<"read", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Gives a slot's value at the start of the step";
   let arguments = (ins FlatSymbolRefAttr:$slot);
   let results = (outs Prim_Tensor:$result);
   let assemblyFormat = "$slot attr-dict `:` type($result)";
 }
 
-def Prim_WriteOp : Prim_Op<"write", [HasParent<"EntryOp">]> {
+def Prim_WriteOp : Prim_Op<"write", [HasParent<"EntryOp">,
+                                     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Sets a slot's value when the step commits";
   let arguments = (ins FlatSymbolRefAttr:$slot, Prim_Tensor:$value);
   let assemblyFormat = "$slot `,` $value attr-dict `:` type($value)";
@@ -66,6 +70,7 @@ def Prim_CheckOp : Prim_Op<"check"> {
   }];
   let arguments = (ins Prim_BoolTensor:$condition, Prim_Tensor:$value, StrAttr:$message);
   let assemblyFormat = "$condition `,` $value $message attr-dict `:` type(operands)";
+  let hasVerifier = 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -97,7 +102,7 @@ def Prim_RandomOp : Prim_Op<"random", [Pure]> {
   let summary = "Draws uniformly from [0, 1)";
   let description = [{
     Each element is a function of the seed, the counter, the stream and its own logical index, so
-    it does not depend on tiles or threads.
+    it does not depend on tiles or threads. It is a multiple of 2^-24, the same in f32 and f64.
 
         %u = prim.random %seed, %counter stream 3 : tensor<?x8xf32, #rows>
   }];
@@ -124,6 +129,7 @@ def Prim_BroadcastOp : Prim_UnaryOp<"broadcast"> {
   }];
   let arguments = (ins Prim_Tensor:$input, DenseI64ArrayAttr:$axes);
   let assemblyFormat = "$input `axes` $axes attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Prim_ReshapeOp : Prim_UnaryOp<"reshape"> {
@@ -136,6 +142,7 @@ def Prim_ReshapeOp : Prim_UnaryOp<"reshape"> {
   }];
   let arguments = (ins Prim_Tensor:$input);
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Prim_SliceOp : Prim_UnaryOp<"slice"> {
@@ -147,6 +154,7 @@ def Prim_SliceOp : Prim_UnaryOp<"slice"> {
   let assemblyFormat = [{
     $input `axis` $axis `from` $start attr-dict `:` type($input) `->` type($result)
   }];
+  let hasVerifier = 1;
 }
 
 def Prim_ConcatOp : Prim_Op<"concat", [Pure, SameOperandsAndResultElementType]> {
@@ -157,6 +165,7 @@ def Prim_ConcatOp : Prim_Op<"concat", [Pure, SameOperandsAndResultElementType]> 
   let arguments = (ins Variadic<Prim_Tensor>:$inputs, Prim_Position:$axis);
   let results = (outs Prim_Tensor:$result);
   let assemblyFormat = "$inputs `axis` $axis attr-dict `:` functional-type($inputs, $result)";
+  let hasVerifier = 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -178,6 +187,7 @@ def Prim_ContractOp : Prim_Op<"contract", [Pure, SameOperandsAndResultElementTyp
   let assemblyFormat = [{
     $lhs $lhs_axes `,` $rhs $rhs_axes attr-dict `:` functional-type(operands, $result)
   }];
+  let hasVerifier = 1;
 }
 
 def Prim_ReduceOp : Prim_Op<"reduce", [Pure, SameOperandsAndResultElementType]> {
@@ -192,6 +202,7 @@ def Prim_ReduceOp : Prim_Op<"reduce", [Pure, SameOperandsAndResultElementType]> 
   let assemblyFormat = [{
     $combiner $input `axes` $axes attr-dict `:` type($input) `->` type($result)
   }];
+  let hasVerifier = 1;
 }
 
 // These could be spelled with `arith` and `math`, but that spelling's derivative would overflow or
@@ -245,6 +256,13 @@ def Prim_ScanOp : Prim_Op<"scan", [RecursiveMemoryEffects, AttrSizedOperandSegme
     (`reverse` $reverse^)? (`carry` `(` $initial^ `:` type($initial) `)`)?
     `over` `(` $sequences `:` type($sequences) `)` `->` type($results) $bodyRegion attr-dict
   }];
+  let extraClassDeclaration = [{
+    size_t getNumCarried() { return getInitial().size(); }
+    Extent getLength() { return shapeOf(getSequences().front()).front(); }
+    mlir::OperandRange getYielded() { return getBody()->back().getOperands(); }
+  }];
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
 }
 
 def Prim_YieldOp : Prim_Op<"yield", [Pure, Terminator, HasParent<"ScanOp">]> {
@@ -260,7 +278,8 @@ def Prim_YieldOp : Prim_Op<"yield", [Pure, Terminator, HasParent<"ScanOp">]> {
 def Prim_GradOp : Prim_Op<"grad", [Pure]> {
   let summary = "Gives the gradients of the sum of a tensor's elements";
   let description = [{
-    The results are ordinary values, so they can be differentiated again.
+    The results are ordinary values, so they can be differentiated again. To a `prim.grad` inside a
+    scan, the arguments of the scan's body are independent variables.
 
         %dw, %db = prim.grad %loss : tensor<f32> wrt %w, %b : tensor<8x4xf32>, tensor<8xf32>
   }];
@@ -270,6 +289,7 @@ def Prim_GradOp : Prim_Op<"grad", [Pure]> {
     build($_builder, $_state, inputs.getTypes(), output, inputs);
   }]>];
   let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
 }
 
 def Prim_StopGradientOp : Prim_Op<"stop_gradient", [Pure, SameOperandsAndResultType]> {

@@ -40,6 +40,26 @@ RankedTensorType tensorType(ArrayRef<Extent> shape, Type element) {
   return RankedTensorType::get(sizes, element, encoding);
 }
 
+RankedTensorType sequenceType(Extent length, Type step) {
+  Shape shape = shapeOf(step);
+  shape.insert(shape.begin(), length);
+  return tensorType(shape, cast<ShapedType>(step).getElementType());
+}
+
+RankedTensorType stepType(Type sequence) {
+  return tensorType(ArrayRef(shapeOf(sequence)).drop_front(),
+                    cast<ShapedType>(sequence).getElementType());
+}
+
+SmallVector<int64_t> otherAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  return llvm::filter_to_vector(llvm::seq(rank),
+                                [&](int64_t axis) { return !llvm::is_contained(axes, axis); });
+}
+
+Shape extentsAt(ArrayRef<Extent> shape, ArrayRef<int64_t> axes) {
+  return llvm::map_to_vector<4>(axes, [&](int64_t axis) { return shape[axis]; });
+}
+
 int64_t staticElements(ArrayRef<Extent> shape) {
   int64_t elements = 1;
   for (Extent extent : shape)

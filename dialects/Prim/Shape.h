@@ -38,7 +38,18 @@ bool hasNamedSymbols(mlir::Type type);
 
 Shape shapeOf(mlir::Type tensor);
 inline Shape shapeOf(mlir::Value tensor) { return shapeOf(tensor.getType()); }
+inline int64_t rankOf(mlir::Value tensor) {
+  return llvm::cast<mlir::RankedTensorType>(tensor.getType()).getRank();
+}
 mlir::RankedTensorType tensorType(llvm::ArrayRef<Extent> shape, mlir::Type element);
+/// The type of a sequence of `length` tensors of type `step`, and the way back.
+mlir::RankedTensorType sequenceType(Extent length, mlir::Type step);
+mlir::RankedTensorType stepType(mlir::Type sequence);
+
+/// The axes below `rank` that are not in `axes`, ascending.
+llvm::SmallVector<int64_t> otherAxes(llvm::ArrayRef<int64_t> axes, int64_t rank);
+/// The extents of `axes`, in that order.
+Shape extentsAt(llvm::ArrayRef<Extent> shape, llvm::ArrayRef<int64_t> axes);
 
 /// The product of the static extents.
 int64_t staticElements(llvm::ArrayRef<Extent> shape);

@@ -1,0 +1,50 @@
+#include "compiler/Autodiff/Activity.h"
+#include "compiler/Autodiff/Pullback.h"
+#include "compiler/Passes.h"
+
+using namespace mlir;
+
+namespace smallnn {
+#define GEN_PASS_DEF_DIFFERENTIATE
+#include "compiler/Passes.h.inc"
+
+static LogicalResult expand(prim::GradOp grad) {
+  DenseSet<Value> active = autodiff::findActiveValues(grad);
+  prim::Builder b(grad.getLoc(), grad);
+  autodiff::Pullback pullback(b, active);
+  pullback.accumulate(grad.getOutput(), b.splat(1, grad.getOutput().getType()));
+
+  // From inside a scan, the path goes on through what the body captures.
+  for (Operation *op = grad; isa<prim::GradOp, prim::ScanOp>(op); op = op->getParentOp())
+    if (failed(pullback.propagate(op->getBlock(), op->getIterator())))
+      return failure();
+
+  for (auto [input, result] : llvm::zip_equal(grad.getInputs(), grad.getResults())) {
+    Value gradient = pullback.gradientOf(input);
+    result.replaceAllUsesWith(gradient ? gradient : prim::UnreachedOp::create(b, input.getType()));
+  }
+  grad.erase();
+  pullback.replaceScans();
+  return success();
+}
+
+namespace {
+
+struct DifferentiatePass : impl::DifferentiateBase<DifferentiatePass> {
+  void runOnOperation() override {
+    // In program order, each finds only primitives on its path.
+    SmallVector<prim::GradOp> grads;
+    getOperation().walk([&](prim::GradOp grad) { grads.push_back(grad); });
+    for (prim::GradOp grad : grads)
+      if (failed(expand(grad)))
+        return signalPassFailure();
+
+    getOperation().walk([](prim::StopGradientOp stop) {
+      stop.replaceAllUsesWith(stop.getInput());
+      stop.erase();
+    });
+  }
+};
+
+} // namespace
+} // namespace smallnn
