@@ -30,23 +30,22 @@ function(smallnn_tablegen target definition output)
   target_sources(${target} PRIVATE ${path})
 endfunction()
 
-# smallnn_dialect(<Name>) generates the dialect, ops, attributes, enums and types of <Name>/<Name>Ops.td.
+# smallnn_dialect(<Name>) generates the ops of <Name>/<Name>Ops.td, and the dialect, attributes,
+# enums and types of <Name>/<Name>Base.td.
 function(smallnn_dialect name)
-  string(TOLOWER ${name} dialect)
-  foreach(part Dialect:dialect:dialect Ops:op: Attrs:attrdef:attrdefs-dialect Enums:enum:
-               Types:typedef:typedefs-dialect)
-    string(REPLACE ":" ";" part ${part})
-    list(POP_FRONT part suffix generator filter)
-    if(filter)
-      set(filter -${filter}=${dialect})
-    endif()
-    set(stem ${name}/${name}${suffix})
-    smallnn_tablegen(SmallnnDialects ${name}/${name}Ops.td ${stem}.h.inc
-                     -gen-${generator}-decls ${filter})
-    smallnn_tablegen(SmallnnDialects ${name}/${name}Ops.td ${stem}.cpp.inc
-                     -gen-${generator}-defs ${filter})
-  endforeach()
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated/dialects/${name})
+  string(TOLOWER ${name} dialect)
+  set(stem ${name}/${name})
+  set(kinds decls defs)
+  set(suffixes h.inc cpp.inc)
+  foreach(kind suffix IN ZIP_LISTS kinds suffixes)
+    smallnn_tablegen(SmallnnDialects ${stem}Ops.td ${stem}Ops.${suffix} -gen-op-${kind})
+    set(base SmallnnDialects ${stem}Base.td)
+    smallnn_tablegen(${base} ${stem}Dialect.${suffix} -gen-dialect-${kind} -dialect=${dialect})
+    smallnn_tablegen(${base} ${stem}Attrs.${suffix} -gen-attrdef-${kind} -attrdefs-dialect=${dialect})
+    smallnn_tablegen(${base} ${stem}Types.${suffix} -gen-typedef-${kind} -typedefs-dialect=${dialect})
+    smallnn_tablegen(${base} ${stem}Enums.${suffix} -gen-enum-${kind})
+  endforeach()
 endfunction()
 
 # Parsing MLIR's headers takes most of the time of a small source file.

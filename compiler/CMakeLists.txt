@@ -26,3 +26,38 @@ add_library(SmallnnCompiler STATIC
 target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt)
 smallnn_precompile_mlir(SmallnnCompiler)
 smallnn_tablegen(SmallnnCompiler Passes.td Passes.h.inc -gen-pass-decls -name Smallnn)
+
+target_sources(SmallnnCompiler PRIVATE
+  Analysis/Access.cpp
+  Analysis/CostModel.cpp
+  Analysis/Layout.cpp
+  Analysis/NestLoops.cpp
+  Analysis/StepCost.cpp
+  Conversion/PrimToKernel.cpp
+  Schedule/BlockRegisters.cpp
+  Schedule/ChooseLayouts.cpp
+  Schedule/Distribute.cpp
+  Schedule/Fuse.cpp
+  Schedule/HoistInvariants.cpp
+  Schedule/NestBuilder.cpp
+  Schedule/PlanMemory.cpp
+  Schedule/Specialize.cpp
+  Schedule/TileRows.cpp
+  Target/CPU/BodyEmitter.cpp
+  Target/CPU/CodeBuilder.cpp
+  Target/CPU/Cpu.cpp
+  Target/CPU/Descriptor.cpp
+  Target/CPU/ExpandMath.cpp
+  Target/CPU/Header.cpp
+  Target/CPU/KernelToVector.cpp
+  Target/CPU/Link.cpp
+  Target/CPU/MachineCode.cpp
+  Target/CPU/NestEmitter.cpp
+  Target/CPU/Report.cpp
+  Target/CPU/Shuffles.cpp
+  Target/CPU/VectorToLlvm.cpp
+  Target/CPU/Workspace.cpp
+)
+target_link_libraries(SmallnnCompiler PRIVATE lldELF lldCommon)
+# The generated header embeds abi.h.
+target_compile_options(SmallnnCompiler PRIVATE --embed-dir=${PROJECT_SOURCE_DIR} -Wno-c23-extensions)

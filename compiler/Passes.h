@@ -1,7 +1,7 @@
 #ifndef SMALLNN_COMPILER_PASSES_H
 #define SMALLNN_COMPILER_PASSES_H
 
-#include "mlir/IR/BuiltinOps.h"
+#include "dialects/Kernel/KernelOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace smallnn {

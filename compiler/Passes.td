@@ -70,4 +70,112 @@ def Simplify : Pass<"snn-simplify", "mlir::ModuleOp"> {
 // On kernels
 //===----------------------------------------------------------------------===//
 
+def PrimToKernel : Pass<"snn-prim-to-kernel", "mlir::ModuleOp"> {
+  let summary = "Turns each entry into a schedule with one nest for each computing op";
+  let description = [{
+    Views become index arithmetic, and axes of size one vanish. Slots are written last.
+    Example: test/compiler/Conversion/prim-to-kernel.mlir
+  }];
+  let dependentDialects = ["smallnn::kernel::KernelDialect"];
+}
+
+class SchedulePass<string name> : Pass<name, "smallnn::kernel::ScheduleOp">;
+
+def HoistInvariants : SchedulePass<"snn-hoist-invariants"> {
+  let summary = "Moves the nests that every step would repeat ahead of the steps";
+  let description = [{
+    Runs before fusion, which would tie them to nests that vary.
+    Example: test/compiler/Schedule/hoist-invariants.mlir
+  }];
+}
+
+def Specialize : Pass<"snn-specialize", "mlir::ModuleOp"> {
+  let summary = "Copies a schedule for each range of batch sizes that needs its own plan";
+  let description = [{
+    A copy with `max_rows` keeps its batch whole; the last, with only a `row_capacity`, is tiled.
+    Example: test/compiler/Schedule/specialize.mlir
+  }];
+}
+
+def TileRows : SchedulePass<"snn-tile-rows"> {
+  let summary = "Groups the work on rows into as few passes over tiles as possible";
+  let description = [{
+    A reduction across rows becomes a partial result for each worker, and a nest that combines
+    those. It starts another pass over the tiles only if work on rows needs its result. Runs before
+    fusion, while each nest has one store.
+    Example: test/compiler/Schedule/tile-rows.mlir
+  }];
+}
+
+def Fuse : SchedulePass<"snn-fuse"> {
+  let summary = "Merges nests, so that values pass in registers";
+  let description = [{
+    An elementwise nest with one reader is computed inside that reader. Any other joins the nest
+    that produces its operand, as a contraction's epilogue does. Nothing is computed twice.
+    Example: test/compiler/Schedule/fuse.mlir
+  }];
+}
+
+def ChooseLayouts : SchedulePass<"snn-choose-layouts"> {
+  let summary = "Chooses each nest's lane axis and each buffer's contiguous axis together";
+  let description = [{
+    Where neighbours disagree, it adds a transposing copy. State that is best updated in another
+    layout is copied in before the steps and back after them.
+    Example: test/compiler/Schedule/choose-layouts.mlir
+  }];
+}
+
+def BlockRegisters : SchedulePass<"snn-block-registers"> {
+  let summary = "Chooses how many points of each nest are computed together in registers";
+  let description = [{
+    Example: test/compiler/Schedule/block-registers.mlir
+  }];
+}
+
+def Distribute : SchedulePass<"snn-distribute"> {
+  let summary = "Gives each nest its owners, and places the barriers and the commit";
+  let description = [{
+    A step too short for threads gets neither owners nor barriers.
+    Example: test/compiler/Schedule/distribute.mlir
+  }];
+}
+
+def PlanMemory : SchedulePass<"snn-plan-memory"> {
+  let summary = "Assigns each temporary an offset in the workspace";
+  let description = [{
+    Runs last, once the order of nests is final. A worker's buffers share space when their lives do
+    not overlap.
+    Example: test/compiler/Schedule/plan-memory.mlir
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// For the CPU
+//===----------------------------------------------------------------------===//
+
+def KernelToVector : Pass<"snn-kernel-to-vector", "mlir::ModuleOp"> {
+  let summary = "Emits each schedule as the functions of an `snn_schedule`";
+  let description = [{
+    Example: test/compiler/Target/CPU/kernel-to-vector.mlir
+  }];
+  let dependentDialects = ["mlir::func::FuncDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::scf::SCFDialect", "mlir::vector::VectorDialect"];
+}
+
+def ExpandMath : Pass<"snn-expand-math", "mlir::ModuleOp"> {
+  let summary = "Replaces math functions by polynomials or by calls of the C library";
+  let description = [{
+    Example: test/compiler/Target/CPU/expand-math.mlir
+  }];
+  let dependentDialects = ["mlir::func::FuncDialect", "mlir::vector::VectorDialect"];
+}
+
+def VectorToLlvm : Pass<"snn-vector-to-llvm", "mlir::ModuleOp"> {
+  let summary = "Converts what is left to the LLVM dialect";
+  let description = [{
+    Example: test/compiler/Target/CPU/vector-to-llvm.mlir
+  }];
+  let dependentDialects = ["mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect"];
+}
+
 #endif

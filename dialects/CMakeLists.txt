@@ -1,4 +1,6 @@
 add_library(SmallnnDialects STATIC
+  Kernel/KernelDialect.cpp
+  Kernel/KernelOps.cpp
   Prim/Builder.cpp
   Prim/OptimizeOp.cpp
   Prim/PrimDialect.cpp
@@ -15,6 +17,7 @@ add_library(SmallnnDialects STATIC
 target_link_libraries(SmallnnDialects PUBLIC SmallnnMlir)
 smallnn_precompile_mlir(SmallnnDialects)
 
+smallnn_dialect(Kernel)
 smallnn_dialect(Prim)
 smallnn_dialect(Snn)
 

@@ -20,6 +20,8 @@ struct CompileOptions {
   std::string emit;
   /// The batch that the report describes.
   int64_t reportRows = 64;
+  /// Whether to verify the IR after each pass, which finds faults of the compiler and not of models.
+  bool verify = false;
 };
 
 struct Compilation {
@@ -30,6 +32,9 @@ struct Compilation {
   std::string header;
   std::string report;
 };
+
+/// The values of `CompileOptions::emit`, in order, with commas between them.
+std::string stageNames();
 
 /// Safe to call from several threads.
 Compilation compile(Source source, const CompileOptions &options);

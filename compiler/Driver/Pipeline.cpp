@@ -1,8 +1,9 @@
 #include "compiler/Driver/Pipeline.h"
 
 #include "compiler/Passes.h"
-#include "dialects/Prim/PrimOps.h"
 #include "dialects/Snn/SnnOps.h"
+#include "mlir/Dialect/Func/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -12,17 +13,84 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<snn::SnnDialect, prim::PrimDialect>();
 }
 
-void addFrontEndPasses(OpPassManager &pm) {
-  pm.addPass(createSnnToPrim());
+static void addDecomposition(OpPassManager &pm) { pm.addPass(createSnnToPrim()); }
+
+static void addDifferentiation(OpPassManager &pm) {
   pm.addPass(createDifferentiate());
-  // After differentiation, which finds the parameters that the loss does not reach.
+  // After differentiation, which finds the parameters that the optimizer must skip.
   pm.addPass(createExpandOptimizer());
   pm.addPass(createExpandRandom());
+}
+
+void addFrontEndPasses(OpPassManager &pm) {
+  addDecomposition(pm);
+  addDifferentiation(pm);
 }
 
 void addPrimitiveCleanupPasses(OpPassManager &pm) {
   pm.addPass(createExpandComposites());
   pm.addPass(createSimplify());
+}
+
+static void addLoops(OpPassManager &pm) { pm.addPass(createPrimToKernel()); }
+
+static void addTiling(OpPassManager &pm) {
+  pm.addNestedPass<kernel::ScheduleOp>(createHoistInvariants());
+  pm.addPass(createSpecialize());
+  // Before fusion, which must not join nests that belong to different passes over the tiles.
+  pm.addNestedPass<kernel::ScheduleOp>(createTileRows());
+}
+
+static void addFusion(OpPassManager &pm) {
+  OpPassManager &schedules = pm.nest<kernel::ScheduleOp>();
+  schedules.addPass(createFuse());
+  schedules.addPass(createCSEPass());
+}
+
+static void addLayouts(OpPassManager &pm) {
+  OpPassManager &schedules = pm.nest<kernel::ScheduleOp>();
+  schedules.addPass(createChooseLayouts());
+  schedules.addPass(createBlockRegisters());
+}
+
+static void addPlacement(OpPassManager &pm) {
+  OpPassManager &schedules = pm.nest<kernel::ScheduleOp>();
+  schedules.addPass(createDistribute());
+  // After distribution, which reorders nests and decides which buffers are shared.
+  schedules.addPass(createPlanMemory());
+}
+
+static void addVectorCode(OpPassManager &pm) {
+  pm.addPass(createKernelToVector());
+  // Entries share their forward pass, and equal layers their nests.
+  pm.addPass(func::createDuplicateFunctionEliminationPass());
+}
+
+static void addLlvmDialect(OpPassManager &pm) {
+  pm.addPass(createExpandMath());
+  pm.addPass(createVectorToLlvm());
+}
+
+ArrayRef<Stage> schedulingStages() {
+  static constexpr auto kStages = std::to_array<Stage>({
+      {"primitives", addDecomposition},
+      {"gradients", addDifferentiation},
+      {"simplified", addPrimitiveCleanupPasses},
+      {"loops", addLoops},
+      {"tiled", addTiling},
+      {"fused", addFusion},
+      {"layouts", addLayouts},
+      {"scheduled", addPlacement},
+  });
+  return kStages;
+}
+
+ArrayRef<Stage> cpuStages() {
+  static constexpr auto kStages = std::to_array<Stage>({
+      {"vector", addVectorCode},
+      {"llvm-dialect", addLlvmDialect},
+  });
+  return kStages;
 }
 
 } // namespace smallnn

@@ -1,12 +1,5 @@
 // Part of PrimOps.td.
 
-def Prim_Optimizer : Prim_Enum<"Optimizer", "a rule that updates parameters", [
-  I32EnumAttrCase<"Sgd", 0, "sgd">,
-  I32EnumAttrCase<"Adam", 1, "adam">,
-  I32EnumAttrCase<"AdamW", 2, "adamw">,
-  I32EnumAttrCase<"Rmsprop", 3, "rmsprop">,
-]>;
-
 def Prim_OptimizeOp : Prim_Op<"optimize", [
     HasParent<"EntryOp">, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Updates parameters from their gradients";

@@ -54,6 +54,13 @@ def Prim_Combiner : Prim_Enum<"Combiner", "how a reduction combines two elements
   I32EnumAttrCase<"Min", 2, "min">,
 ]>;
 
+def Prim_Optimizer : Prim_Enum<"Optimizer", "a rule that updates parameters", [
+  I32EnumAttrCase<"Sgd", 0, "sgd">,
+  I32EnumAttrCase<"Adam", 1, "adam">,
+  I32EnumAttrCase<"AdamW", 2, "adamw">,
+  I32EnumAttrCase<"Rmsprop", 3, "rmsprop">,
+]>;
+
 def Prim_SymbolsAttr : AttrDef<Prim_Dialect, "Symbols"> {
   let mnemonic = "symbols";
   let summary = "Names a tensor's dynamic dimensions, in order";

@@ -21,7 +21,7 @@ public:
   int64_t size() const { return code; }
   Symbol symbol() const { return static_cast<Symbol>(-1 - code); }
   /// The size, or the symbol's negative number in smallnn/abi.h.
-  int64_t encoded() const { return code; }
+  constexpr int64_t encoded() const { return code; }
 
   friend bool operator==(Extent, Extent) = default;
   // NOLINTNEXTLINE(readability-identifier-naming): LLVM's hashing finds it by this name.

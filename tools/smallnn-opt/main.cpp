@@ -1,5 +1,9 @@
 #include "compiler/Driver/Pipeline.h"
 #include "compiler/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -11,6 +15,8 @@ namespace smallnn {
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   smallnn::registerDialects(registry);
+  registry.insert<smallnn::kernel::KernelDialect, mlir::func::FuncDialect, mlir::scf::SCFDialect,
+                  mlir::vector::VectorDialect, mlir::LLVM::LLVMDialect>();
   smallnn::registerSmallnnPasses();
   mlir::registerCSE();
   return mlir::asMainReturnCode(

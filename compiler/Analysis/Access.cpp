@@ -1,0 +1,107 @@
+#include "compiler/Analysis/Access.h"
+
+using namespace mlir;
+
+namespace smallnn {
+
+Access::Access(kernel::LoadOp op)
+    : op(op), buffer(op.getBuffer()), map(op.getMap()), indices(op.getIndices()) {}
+
+Access::Access(kernel::StoreOp op)
+    : op(op), buffer(op.getBuffer()), map(op.getMap()), indices(op.getIndices()) {}
+
+Access Access::of(Operation *op) {
+  auto load = dyn_cast<kernel::LoadOp>(op);
+  return load ? Access(load) : Access(cast<kernel::StoreOp>(op));
+}
+
+static unsigned positionOf(OperandRange indices, Value variable) {
+  return llvm::find(indices, variable) - indices.begin();
+}
+
+bool Access::dependsOn(Value variable) const {
+  return map.isFunctionOfDim(positionOf(indices, variable));
+}
+
+std::optional<int64_t> Access::axisWalkedBy(Value variable) const {
+  unsigned position = positionOf(indices, variable);
+  AffineExpr step = getAffineDimExpr(position, op->getContext());
+  std::optional<int64_t> walked;
+  for (auto [axis, index] : llvm::enumerate(map.getResults())) {
+    if (!index.isFunctionOfDim(position))
+      continue;
+    if (walked || (index != step &&
+                   simplifyAffineExpr(index - step, map.getNumDims(), 0).isFunctionOfDim(position)))
+      return std::nullopt;
+    walked = axis;
+  }
+  return walked;
+}
+
+bool Access::isIndexedBy(int64_t axis, Value variable) const {
+  auto index = dyn_cast<AffineDimExpr>(map.getResult(axis));
+  return index && indices[index.getPosition()] == variable;
+}
+
+bool Access::isPointwise() const {
+  auto parent = dyn_cast<kernel::NestOp>(op->getParentOp());
+  return parent && ArrayRef(parent.getShape()) == buffer.getType().getShape() &&
+         llvm::all_of(parent.getBody()->getArguments(), [&](BlockArgument variable) {
+           return isIndexedBy(variable.getArgNumber(), variable);
+         });
+}
+
+SmallVector<Access> accessesIn(Operation *op) {
+  SmallVector<Access> accesses;
+  op->walk([&](Operation *nested) {
+    if (isa<kernel::LoadOp, kernel::StoreOp>(nested))
+      accesses.push_back(Access::of(nested));
+  });
+  return accesses;
+}
+
+Effects::Effects(Operation *op) {
+  op->walk([&](Operation *nested) {
+    if (auto load = dyn_cast<kernel::LoadOp>(nested))
+      reads.insert(load.getBuffer());
+    else if (auto store = dyn_cast<kernel::StoreOp>(nested))
+      writes.insert(store.getBuffer());
+    else if (auto nest = dyn_cast<kernel::NestOp>(nested))
+      commits |= nest.getCommits();
+    checks |= isa<kernel::CheckOp>(nested);
+  });
+}
+
+void Effects::add(const Effects &other) {
+  reads.insert_range(other.reads);
+  writes.insert_range(other.writes);
+  checks |= other.checks;
+  commits |= other.commits;
+}
+
+SmallVector<Value> Effects::conflictsWith(const Effects &later) const {
+  SmallVector<Value> buffers;
+  for (Value buffer : later.reads)
+    if (writes.contains(buffer))
+      buffers.push_back(buffer);
+  for (Value buffer : later.writes)
+    if (writes.contains(buffer) || reads.contains(buffer))
+      buffers.push_back(buffer);
+  return buffers;
+}
+
+bool Effects::mustPrecede(const Effects &later) const {
+  return (checks && later.commits) || !conflictsWith(later).empty();
+}
+
+bool hasScatteredRows(Value buffer) {
+  auto slot = buffer.getDefiningOp<kernel::SlotOp>();
+  return slot && rowsAxisOf(slot.getType().getShape());
+}
+
+std::optional<int64_t> rowsAxisOf(ArrayRef<prim::Extent> shape) {
+  const auto *rows = llvm::find(shape, prim::Symbol::Rows);
+  return rows == shape.end() ? std::nullopt : std::optional(rows - shape.begin());
+}
+
+} // namespace smallnn

@@ -1,0 +1,63 @@
+// How nests touch buffers.
+#ifndef SMALLNN_COMPILER_ANALYSIS_ACCESS_H
+#define SMALLNN_COMPILER_ANALYSIS_ACCESS_H
+
+#include "dialects/Kernel/KernelOps.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace smallnn {
+
+/// A `kernel.load` or a `kernel.store`.
+class Access {
+public:
+  Access(kernel::LoadOp op);
+  Access(kernel::StoreOp op);
+  /// `op` must be a load or a store, as is every user of a buffer.
+  static Access of(mlir::Operation *op);
+
+  bool isStore() const { return llvm::isa<kernel::StoreOp>(op); }
+  kernel::NestOp nest() const { return op->getParentOfType<kernel::NestOp>(); }
+
+  bool dependsOn(mlir::Value variable) const;
+  /// The buffer's axis along which the access moves by one element when `variable` grows by one;
+  /// none if it stays, or moves in any other way.
+  std::optional<int64_t> axisWalkedBy(mlir::Value variable) const;
+  /// Whether the index on `axis` is `variable` itself.
+  bool isIndexedBy(int64_t axis, mlir::Value variable) const;
+  /// Whether the nest has the buffer's shape, and each point touches its own element.
+  bool isPointwise() const;
+
+  mlir::Operation *op;
+  mlir::TypedValue<kernel::BufferType> buffer;
+  mlir::AffineMap map;
+  mlir::OperandRange indices;
+};
+
+/// In program order.
+llvm::SmallVector<Access> accessesIn(mlir::Operation *op);
+
+/// What orders one nest, or one group of nests, against another.
+struct Effects {
+  Effects() = default;
+  explicit Effects(mlir::Operation *op);
+
+  void add(const Effects &other);
+  /// The buffers that one of the two writes and the other touches.
+  llvm::SmallVector<mlir::Value> conflictsWith(const Effects &later) const;
+  bool mustPrecede(const Effects &later) const;
+
+  llvm::SmallSetVector<mlir::Value, 4> reads;
+  llvm::SmallSetVector<mlir::Value, 4> writes;
+  bool checks = false;
+  bool commits = false;
+};
+
+/// Whether the buffer is one of the caller's arrays and has rows, which may lie in any order.
+bool hasScatteredRows(mlir::Value buffer);
+
+/// The position of the first `rows` axis.
+std::optional<int64_t> rowsAxisOf(llvm::ArrayRef<prim::Extent> shape);
+
+} // namespace smallnn
+
+#endif

@@ -1,0 +1,72 @@
+#include "compiler/Analysis/NestLoops.h"
+
+#include "compiler/Analysis/Access.h"
+
+using namespace mlir;
+
+namespace smallnn {
+
+RegisterPlan RegisterPlan::of(kernel::NestOp nest) {
+  int64_t rank = std::ssize(nest.getExtents());
+  RegisterPlan plan{.laneAxis = nest.getLaneAxis(), .lanes = nest.getLanes().value_or(1)};
+  plan.block.assign(rank, 1);
+  if (auto block = nest.getBlock())
+    plan.block.assign(*block);
+  else if (plan.laneAxis)
+    plan.block[*plan.laneAxis] = plan.lanes;
+  if (kernel::ReduceOp reduction = nest.getReduction(); reduction && reduction.getLanes()) {
+    plan.dotAxis = rank + *reduction.getLaneAxis();
+    plan.dotLanes = *reduction.getLanes();
+  }
+  return plan;
+}
+
+void RegisterPlan::applyTo(kernel::NestOp nest) const {
+  if (laneAxis) {
+    nest.setLaneAxis(laneAxis);
+    nest.setLanes(lanes);
+  }
+  if (!block.empty())
+    nest.setBlock(block);
+  if (dotAxis) {
+    nest.getReduction().setLaneAxis(*dotAxis - std::ssize(nest.getExtents()));
+    nest.getReduction().setLanes(dotLanes);
+  }
+}
+
+NestLoops::NestLoops(kernel::NestOp nest)
+    : nest(nest), reduction(nest.getReduction()), rank(std::ssize(nest.getExtents())),
+      extents(nest.getShape()) {
+  llvm::append_range(variables, nest.getBody()->getArguments());
+  if (reduction) {
+    llvm::append_range(variables, reduction.getBody()->getArguments());
+    llvm::append_range(extents, reduction.getShape());
+  }
+  for (auto [axis, variable] : llvm::enumerate(variables))
+    axes[variable] = uint64_t{1} << axis;
+
+  nest.getBody()->walk([&](Operation *op) {
+    if (op->getNumResults() == 0)
+      return;
+    uint64_t varying = 0;
+    auto map = op->getAttrOfType<AffineMapAttr>("map");
+    unsigned position = 0;
+    for (Value operand : op->getOperands())
+      if (!operand.getType().isIndex() || map.getValue().isFunctionOfDim(position++))
+        varying |= axesOf(operand);
+    // A reduction has an accumulator for every point of the block.
+    axes[op->getResult(0)] = op == reduction ? llvm::maskTrailingOnes<uint64_t>(rank) : varying;
+  });
+}
+
+SmallVector<int64_t> NestLoops::order(std::optional<int64_t> laneAxis) const {
+  // A contraction sweeps all rows past each few weights, which then stay in the first cache.
+  // Anything else walks memory in order.
+  std::optional<int64_t> rows = rowsAxisOf(ArrayRef(extents).take_front(rank));
+  std::optional<int64_t> innermost = reduction && rows ? rows : laneAxis;
+  SmallVector<int64_t> nesting = llvm::to_vector(llvm::seq(rank));
+  llvm::stable_sort(nesting, [&](int64_t a, int64_t b) { return a != innermost && b == innermost; });
+  return nesting;
+}
+
+} // namespace smallnn

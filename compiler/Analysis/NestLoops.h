@@ -1,0 +1,49 @@
+#ifndef SMALLNN_COMPILER_ANALYSIS_NESTLOOPS_H
+#define SMALLNN_COMPILER_ANALYSIS_NESTLOOPS_H
+
+#include "dialects/Kernel/KernelOps.h"
+
+namespace smallnn {
+
+/// How a nest maps onto registers. Axes are numbered as in `NestLoops`.
+struct RegisterPlan {
+  /// The nest's axis that its vectors run along, if it uses vectors.
+  std::optional<int64_t> laneAxis;
+  /// The reduction's axis that the reduction's vectors run along instead, as in a dot product.
+  std::optional<int64_t> dotAxis;
+  int64_t lanes = 1;
+  int64_t dotLanes = 1;
+  /// For each of the nest's axes.
+  llvm::SmallVector<int64_t> block;
+
+  static RegisterPlan of(kernel::NestOp nest);
+  void applyTo(kernel::NestOp nest) const;
+};
+
+/// The loops of a nest and then those of its reduction, and which of them each value varies with.
+class NestLoops {
+public:
+  explicit NestLoops(kernel::NestOp nest);
+
+  bool variesWith(mlir::Value value, int64_t axis) const { return axesOf(value) >> axis & 1; }
+  /// One bit for each axis.
+  uint64_t axesOf(mlir::Value value) const { return axes.lookup(value); }
+  int64_t axisOf(mlir::Value variable) const { return llvm::countr_zero(axesOf(variable)); }
+
+  /// The nest's own axes, outermost first.
+  llvm::SmallVector<int64_t> order(std::optional<int64_t> laneAxis) const;
+
+  kernel::NestOp nest;
+  kernel::ReduceOp reduction;
+  /// The number of the nest's own axes.
+  int64_t rank;
+  prim::Shape extents;
+  llvm::SmallVector<mlir::Value> variables;
+
+private:
+  llvm::DenseMap<mlir::Value, uint64_t> axes;
+};
+
+} // namespace smallnn
+
+#endif

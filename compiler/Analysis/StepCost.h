@@ -1,0 +1,30 @@
+// The cost of a whole step of a finished schedule.
+#ifndef SMALLNN_COMPILER_ANALYSIS_STEPCOST_H
+#define SMALLNN_COMPILER_ANALYSIS_STEPCOST_H
+
+#include "dialects/Kernel/KernelOps.h"
+
+namespace smallnn {
+
+/// The terms of the estimate by which a caller chooses how many workers to use; see `snn_schedule`.
+struct TeamEstimate {
+  int64_t workerRows = 0;
+  double fixedNs = 0;
+  double rowNs = 0;
+  double teamNs = 0;
+};
+
+TeamEstimate estimateTeam(kernel::ScheduleOp schedule);
+
+/// The floating-point operations in a nest's contraction, a multiply-add counting as two.
+double contractionFlops(kernel::NestOp nest, int64_t rows);
+
+/// The bytes of the caller's arrays that one step must read, plus those it must write.
+double trafficBytes(kernel::ScheduleOp schedule, int64_t rows);
+
+/// The cycles that one worker is expected to spend in `nest` during a step of `rows`.
+double stepCycles(kernel::NestOp nest, int64_t rows);
+
+} // namespace smallnn
+
+#endif

@@ -1,0 +1,291 @@
+#include "compiler/Analysis/Access.h"
+#include "compiler/Analysis/CostModel.h"
+#include "compiler/Analysis/Layout.h"
+#include "compiler/Passes.h"
+#include "compiler/Schedule/NestBuilder.h"
+
+using namespace mlir;
+
+namespace smallnn {
+#define GEN_PASS_DEF_CHOOSELAYOUTS
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+/// What runs once a call is weighed as if the call ran this many steps.
+constexpr double kStepsPerCall = 8;
+constexpr double kTransposeCyclesPerElement = 0.25;
+constexpr double kScatterCyclesPerElement = 1.5;
+/// Also stands for the latency that a round trip through memory adds to a tiny step.
+constexpr double kCopyCycles = 12;
+
+/// One way to place a nest's lanes.
+struct Option {
+  RegisterPlan plan;
+  double cycles;
+  /// The axis that each of the nest's accesses then needs to be contiguous.
+  SmallVector<std::optional<int64_t>> needs;
+};
+
+struct Nest {
+  kernel::NestOp op;
+  SmallVector<Access> accesses;
+  SmallVector<Option> options;
+  size_t choice = 0;
+};
+
+struct Use {
+  const Nest *nest;
+  size_t index;
+
+  const Access &access() const { return nest->accesses[index]; }
+  std::optional<int64_t> need() const { return nest->options[nest->choice].needs[index]; }
+};
+
+bool runsEachStep(Operation *op) { return op->getParentOfType<kernel::StepsOp>(); }
+double frequencyOf(Operation *op) { return runsEachStep(op) ? 1 : 1 / kStepsPerCall; }
+
+/// A buffer under the nests' current choices.
+struct Buffer {
+  /// State may be kept in another layout for the length of a call.
+  bool canPack() const {
+    return value.getDefiningOp<kernel::SlotOp>() && lastWriter && !hasScatteredRows(value);
+  }
+
+  /// The axis that is contiguous where the writers put it.
+  std::optional<int64_t> home() const {
+    if (value.getDefiningOp<kernel::BufferOp>() || canPack())
+      for (bool stores : {true, false})
+        for (const Use &use : uses)
+          if (use.access().isStore() == stores && use.need())
+            return use.need();
+    return given;
+  }
+
+  /// The other layouts that readers need a copy in.
+  SmallVector<int64_t> copies() const {
+    llvm::SmallSetVector<int64_t, 2> axes;
+    std::optional<int64_t> written = home();
+    for (const Use &use : uses)
+      if (!use.access().isStore() && use.need() && use.need() != written)
+        axes.insert(*use.need());
+    return SmallVector<int64_t>(axes.getArrayRef());
+  }
+
+  bool changesEachStep() const {
+    return hasScatteredRows(value) || (lastWriter && runsEachStep(lastWriter));
+  }
+
+  double cycles() const {
+    double copy = kCopyCycles + (kTransposeCyclesPerElement * elements);
+    double total = copy * static_cast<double>(copies().size());
+    if (!changesEachStep())
+      total /= kStepsPerCall;
+    std::optional<int64_t> written = home();
+    if (canPack() && written != given)
+      total += 2 * copy / kStepsPerCall;
+    for (const Use &use : uses)
+      if (use.access().isStore() && use.need() && use.need() != written)
+        total += kScatterCyclesPerElement * elements;
+    return total;
+  }
+
+  Value value;
+  std::optional<int64_t> given;
+  double elements = 1;
+  kernel::NestOp lastWriter;
+  SmallVector<Use> uses;
+};
+
+class LayoutChooser {
+public:
+  explicit LayoutChooser(kernel::ScheduleOp schedule) : schedule(schedule) {
+    schedule.walk([&](kernel::NestOp op) { nests.push_back(describe(op)); });
+    for (const Nest &nest : nests)
+      for (auto [index, access] : llvm::enumerate(nest.accesses)) {
+        Buffer &buffer = buffers[access.buffer];
+        if (!buffer.value) {
+          buffer = {.value = access.buffer, .given = Layout(access.buffer).contiguousAxis()};
+          for (prim::Extent extent : access.buffer.getType().getShape())
+            buffer.elements *= static_cast<double>(assumedExtent(extent, schedule.getTypicalRows()));
+        }
+        buffer.uses.push_back({&nest, index});
+        if (access.isStore())
+          buffer.lastWriter = nest.op;
+      }
+  }
+
+  /// Neighbours pull each other toward one layout, so a descent stays near where it starts. It
+  /// starts once from lanes over rows and once from lanes over features.
+  void choose() {
+    double overFeatures = descendFrom(/*overRows=*/false);
+    if (descendFrom(/*overRows=*/true) >= overFeatures)
+      descendFrom(/*overRows=*/false);
+  }
+
+  void apply() {
+    for (const Nest &nest : nests) {
+      RegisterPlan plan = nest.options[nest.choice].plan;
+      plan.block.clear();
+      plan.applyTo(nest.op);
+    }
+    for (const Buffer &buffer : buffers.values())
+      layOut(buffer);
+  }
+
+private:
+  static Nest describe(kernel::NestOp op) {
+    Nest nest{.op = op, .accesses = accessesIn(op)};
+    NestCost cost(op, NestCost::Layouts::Open);
+    for (const RegisterPlan &placement : cost.lanePlacements()) {
+      auto [plan, cycles] = cost.bestBlock(placement);
+      Option option{.plan = plan, .cycles = cycles * frequencyOf(op)};
+      for (const Access &access : nest.accesses) {
+        bool inDot = plan.dotAxis && isa<kernel::ReduceOp>(access.op->getParentOp());
+        std::optional<int64_t> axis = inDot ? plan.dotAxis : plan.laneAxis;
+        option.needs.push_back(axis ? access.axisWalkedBy(cost.loops.variables[*axis])
+                                    : std::nullopt);
+      }
+      nest.options.push_back(option);
+    }
+    return nest;
+  }
+
+  double localCycles(const Nest &nest) const {
+    llvm::SmallDenseSet<Value> seen;
+    double cycles = nest.options[nest.choice].cycles;
+    for (const Access &access : nest.accesses)
+      if (!access.map.isEmpty() && seen.insert(access.buffer).second)
+        cycles += buffers.find(access.buffer)->second.cycles();
+    return cycles;
+  }
+
+  static void chooseCheapest(Nest &nest, function_ref<double()> cycles) {
+    size_t best = nest.choice;
+    double least = cycles();
+    for (size_t choice : llvm::seq(nest.options.size())) {
+      nest.choice = choice;
+      if (double candidate = cycles(); candidate < least)
+        std::tie(best, least) = std::tie(choice, candidate);
+    }
+    nest.choice = best;
+  }
+
+  double descendFrom(bool overRows) {
+    for (Nest &nest : nests) {
+      std::optional<int64_t> rows = rowsAxisOf(nest.op.getShape());
+      chooseCheapest(nest, [&] {
+        const Option &option = nest.options[nest.choice];
+        bool conforms = !rows || overRows == (option.plan.laneAxis == rows && !option.plan.dotAxis);
+        return option.cycles * (conforms ? 1 : 1000);
+      });
+    }
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (Nest &nest : nests) {
+        size_t before = nest.choice;
+        chooseCheapest(nest, [&] { return localCycles(nest); });
+        changed |= nest.choice != before;
+      }
+    }
+    double total = 0;
+    for (const Nest &nest : nests)
+      total += nest.options[nest.choice].cycles;
+    for (const Buffer &buffer : buffers.values())
+      total += buffer.cycles();
+    return total;
+  }
+
+  void setInnerAxis(kernel::BufferOp buffer, int64_t axis) {
+    buffer.setInnerAxis(axis);
+    Layout layout(buffer);
+    if (!layout.sizes[axis].isStatic())
+      return;
+    int64_t size = layout.sizes[axis].size();
+    int64_t lanes = kernel::TargetAttr::of(schedule).getLanes(layout.storedType);
+    size = llvm::alignTo(size, std::min<int64_t>(lanes, llvm::PowerOf2Ceil(size)));
+    // An odd number of lines spreads a column over all of a cache's sets.
+    int64_t line = kernel::kCacheLineBytes / layout.elementBytes;
+    if (layout.order.size() > 1 && size % (4 * line) == 0)
+      size += line;
+    buffer.setInnerSize(size);
+  }
+
+  kernel::BufferOp temporaryLike(NestBuilder &builder, Value buffer, int64_t innerAxis) {
+    kernel::BufferOp temporary =
+        builder.temporary(schedule.getSteps(), cast<kernel::BufferType>(buffer.getType()));
+    setInnerAxis(temporary, innerAxis);
+    return temporary;
+  }
+
+  static void copy(NestBuilder &builder, Value from, Value to) {
+    kernel::NestOp nest = builder.copy(from, to);
+    NestCost cost(nest, NestCost::Layouts::Chosen);
+    SmallVector<RegisterPlan> placements = cost.lanePlacements();
+    const RegisterPlan *along = llvm::find_if(placements, [&](const RegisterPlan &placement) {
+      return placement.laneAxis == Layout(to).contiguousAxis() || !placement.laneAxis;
+    });
+    RegisterPlan plan = cost.bestBlock(*along).first;
+    plan.block.clear();
+    plan.applyTo(nest);
+  }
+
+  static void redirect(const Use &use, Value buffer) {
+    use.access().op->setOperand(use.access().isStore() ? 1 : 0, buffer);
+  }
+
+  void layOut(const Buffer &buffer) {
+    NestBuilder builder(buffer.value.getLoc(), schedule.getContext());
+    kernel::StepsOp steps = schedule.getSteps();
+    Value source = buffer.value;
+    std::optional<int64_t> home = buffer.home();
+    if (auto temporary = source.getDefiningOp<kernel::BufferOp>(); temporary && home) {
+      setInnerAxis(temporary, *home);
+    } else if (home != buffer.given) {
+      source = temporaryLike(builder, source, *home);
+      for (const Use &use : buffer.uses)
+        redirect(use, source);
+      builder.setInsertionPoint(steps);
+      copy(builder, buffer.value, source);
+      builder.setInsertionPointAfter(steps);
+      copy(builder, source, buffer.value);
+    }
+
+    for (int64_t axis : buffer.copies()) {
+      // Rows are copied in each phase that reads them, so that the copy lives for one tile.
+      DenseMap<Block *, Value> copyIn;
+      for (const Use &use : buffer.uses) {
+        if (use.access().isStore() || use.need() != axis)
+          continue;
+        Operation *reader = use.nest->op;
+        bool hasRows = rowsAxisOf(use.access().buffer.getType().getShape()).has_value();
+        if (!hasRows && isa<kernel::TilesOp>(reader->getParentOp()))
+          reader = reader->getParentOp();
+        if (!buffer.changesEachStep() && runsEachStep(reader))
+          reader = steps;
+        Value &copied = copyIn[reader->getBlock()];
+        if (!copied) {
+          copied = temporaryLike(builder, source, axis);
+          builder.setInsertionPoint(reader);
+          copy(builder, source, copied);
+        }
+        redirect(use, copied);
+      }
+    }
+  }
+
+  kernel::ScheduleOp schedule;
+  std::vector<Nest> nests;
+  llvm::MapVector<Value, Buffer> buffers;
+};
+
+struct ChooseLayoutsPass : impl::ChooseLayoutsBase<ChooseLayoutsPass> {
+  void runOnOperation() override {
+    LayoutChooser chooser(getOperation());
+    chooser.choose();
+    chooser.apply();
+  }
+};
+
+} // namespace
+} // namespace smallnn

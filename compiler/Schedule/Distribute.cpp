@@ -1,0 +1,174 @@
+#include "compiler/Analysis/Access.h"
+#include "compiler/Analysis/CostModel.h"
+#include "compiler/Passes.h"
+
+using namespace mlir;
+
+namespace smallnn {
+#define GEN_PASS_DEF_DISTRIBUTE
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+using kernel::Owner;
+
+constexpr int64_t kMaxWorkers = 256;
+/// A shorter nest is not worth dividing even where its barrier is there already.
+constexpr double kSplitCycles = 500;
+/// A shorter step cannot pay for its barriers.
+constexpr double kTeamCycles = 10'000;
+
+bool isPartial(Value buffer) {
+  return llvm::is_contained(cast<kernel::BufferType>(buffer.getType()).getShape(),
+                            prim::Symbol::Workers);
+}
+
+bool isShared(Value buffer) {
+  auto temporary = buffer.getDefiningOp<kernel::BufferOp>();
+  return !temporary || temporary.getShared();
+}
+
+/// A `kernel.tiles` has no owner of its own: every worker runs it.
+Owner ownerOf(Operation *op) {
+  auto nest = dyn_cast<kernel::NestOp>(op);
+  return nest ? nest.getOwner().value_or(Owner::Each) : Owner::Each;
+}
+
+bool hasReadersBeyondFirst(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation *user) {
+    return isa<kernel::LoadOp>(user) && ownerOf(Access::of(user).nest()) != Owner::First;
+  });
+}
+
+/// Splits long nests. A short one is repeated by each worker that needs its result, which is
+/// cheaper than a barrier.
+void assignOwners(ArrayRef<kernel::NestOp> nests, int64_t rows) {
+  for (kernel::NestOp nest : llvm::reverse(nests)) {
+    Effects effects(nest);
+    if (!nest.getExtents().empty() && plannedCycles(nest, rows) >= kSplitCycles)
+      nest.setOwner(Owner::Split);
+    else if (llvm::any_of(effects.writes, isShared) ||
+             llvm::none_of(effects.writes, hasReadersBeyondFirst))
+      nest.setOwner(Owner::First);
+    else
+      nest.setOwner(Owner::Each);
+  }
+  // Sharing a buffer stops its other writers from repeating, which may share their buffers too.
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (kernel::NestOp nest : nests) {
+      Effects effects(nest);
+      if (ownerOf(nest) == Owner::Each && llvm::any_of(effects.writes, isShared))
+        nest.setOwner(Owner::First);
+      for (Value buffer : effects.writes) {
+        if (isShared(buffer) || ownerOf(nest) == Owner::Each ||
+            (ownerOf(nest) == Owner::First && !hasReadersBeyondFirst(buffer)))
+          continue;
+        buffer.getDefiningOp<kernel::BufferOp>().setShared(true);
+        changed = true;
+      }
+    }
+  }
+}
+
+/// Sorts ops into as few phases as their dependences allow, with barriers between the phases.
+class PhaseSorter {
+public:
+  void add(Operation *op) {
+    Effects effects(op);
+    size_t phase = effects.commits && lastCheck ? *lastCheck + 1 : 0;
+    auto follow = [&](Value buffer, ArrayRef<Operation *> earlier) {
+      for (Operation *other : earlier) {
+        bool sameWorker = ownerOf(op) == Owner::First && ownerOf(other) == Owner::First;
+        bool crosses = (isShared(buffer) || isPartial(buffer)) && !sameWorker;
+        phase = std::max(phase, phaseOf[other] + crosses);
+      }
+    };
+    for (Value buffer : effects.reads)
+      follow(buffer, writers[buffer]);
+    for (Value buffer : effects.writes) {
+      follow(buffer, writers[buffer]);
+      follow(buffer, readers[buffer]);
+    }
+
+    for (Value buffer : effects.reads)
+      readers[buffer].push_back(op);
+    for (Value buffer : effects.writes)
+      writers[buffer].push_back(op);
+    if (effects.checks)
+      lastCheck = std::max(lastCheck.value_or(0), phase);
+    phaseOf[op] = phase;
+    phases.resize(std::max(phases.size(), phase + 1));
+    phases[phase].push_back(op);
+  }
+
+  /// Moves the ops to the builder's position, each phase followed by a barrier.
+  void place(OpBuilder builder) {
+    for (ArrayRef<Operation *> phase : phases) {
+      auto barrier = kernel::BarrierOp::create(builder, phase.front()->getLoc());
+      for (Operation *op : phase)
+        op->moveBefore(barrier);
+    }
+  }
+
+private:
+  SmallVector<SmallVector<Operation *>> phases;
+  DenseMap<Operation *, size_t> phaseOf;
+  DenseMap<Value, SmallVector<Operation *>> readers;
+  DenseMap<Value, SmallVector<Operation *>> writers;
+  std::optional<size_t> lastCheck;
+};
+
+void placeBarriers(Block *block, Block::iterator begin, Block::iterator end) {
+  PhaseSorter sorter;
+  for (Operation &op : llvm::make_range(begin, end))
+    if (isa<kernel::NestOp, kernel::TilesOp>(op))
+      sorter.add(&op);
+  sorter.place(OpBuilder(block, end));
+}
+
+/// After the barrier that follows the last check, where there is one.
+void placeCommit(kernel::StepsOp steps, bool hasBarriers) {
+  auto ops = llvm::reverse(*steps.getBody());
+  auto lastCheck = llvm::find_if(ops, [](Operation &op) { return Effects(&op).checks; });
+  if (lastCheck == ops.end())
+    return;
+  Operation *after = &*lastCheck;
+  while (hasBarriers && !isa<kernel::BarrierOp>(after))
+    after = after->getNextNode();
+  OpBuilder builder(steps.getContext());
+  builder.setInsertionPointAfter(after);
+  // A fault in the next step must not reach a worker that is still looking at this one.
+  if (!kernel::CommitOp::create(builder, steps.getLoc())->getNextNode() && hasBarriers)
+    kernel::BarrierOp::create(builder, steps.getLoc());
+}
+
+struct DistributePass : impl::DistributeBase<DistributePass> {
+  void runOnOperation() override {
+    kernel::ScheduleOp schedule = getOperation();
+    kernel::StepsOp steps = schedule.getSteps();
+    int64_t rows = schedule.getRowCapacity().value_or(schedule.getTypicalRows());
+    SmallVector<kernel::NestOp> nests;
+    double cycles = 0;
+    schedule.walk([&](kernel::NestOp nest) {
+      if (!isa<kernel::TilesOp>(nest->getParentOp()))
+        nests.push_back(nest);
+      cycles += plannedCycles(nest, rows);
+    });
+
+    bool usesTeam = !steps.getOps<kernel::TilesOp>().empty() ||
+                    (cycles >= kTeamCycles && schedule.getKind() != prim::EntryKind::Initialize);
+    if (usesTeam) {
+      schedule.setMaxWorkers(kMaxWorkers);
+      assignOwners(nests, schedule.getTypicalRows());
+      Block *body = schedule.getBody();
+      placeBarriers(body, body->begin(), steps->getIterator());
+      placeBarriers(steps.getBody(), steps.getBody()->begin(), steps.getBody()->end());
+      placeBarriers(body, std::next(steps->getIterator()), body->end());
+    }
+    placeCommit(steps, usesTeam);
+  }
+};
+
+} // namespace
+} // namespace smallnn

@@ -1,0 +1,200 @@
+#include "compiler/Analysis/Access.h"
+#include "compiler/Analysis/NestLoops.h"
+#include "compiler/Passes.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace smallnn {
+#define GEN_PASS_DEF_FUSE
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+/// Past this many ops a body spills registers and takes long to compile.
+constexpr size_t kMaxFusedOps = 96;
+
+size_t sizeOf(kernel::NestOp nest) { return nest.getBody()->getOperations().size(); }
+
+/// The one store that fills a temporary point by point, or null.
+kernel::StoreOp producerOf(Value buffer) {
+  auto stores = llvm::make_filter_range(buffer.getUsers(), llvm::IsaPred<kernel::StoreOp>);
+  if (!buffer.getDefiningOp<kernel::BufferOp>() || !llvm::hasSingleElement(stores))
+    return {};
+  auto store = cast<kernel::StoreOp>(*stores.begin());
+  return Access(store).isPointwise() ? store : kernel::StoreOp();
+}
+
+//===----------------------------------------------------------------------===//
+// Moving a producer to its reader
+//===----------------------------------------------------------------------===//
+
+/// Whether the loops around `load` would come back to an element that they have read.
+bool repeats(kernel::LoadOp load) {
+  NestLoops loops(load->getParentOfType<kernel::NestOp>());
+  int64_t depth = isa<kernel::NestOp>(load->getParentOp()) ? loops.rank : std::ssize(loops.extents);
+  return llvm::popcount(loops.axesOf(load)) < depth;
+}
+
+/// Computes the element that `load` reads in its place.
+void recompute(kernel::StoreOp producer, kernel::LoadOp load) {
+  OpBuilder builder(load);
+  IRMapping mapping;
+  for (Operation &op : *producer->getBlock()) {
+    if (&op == producer)
+      continue;
+    Operation *copy = builder.clone(op, mapping);
+    auto reindex = [&](auto indexed) {
+      SmallVector<AffineExpr> point = llvm::map_to_vector(indexed.getIndices(), [&](Value variable) {
+        return load.getMap().getResult(cast<BlockArgument>(variable).getArgNumber());
+      });
+      indexed.setMap(simplifyAffineMap(
+          indexed.getMap().replaceDimsAndSymbols(point, {}, load.getMap().getNumDims(), 0)));
+      indexed.getIndicesMutable().assign(load.getIndices());
+    };
+    TypeSwitch<Operation *>(copy).Case<kernel::LoadOp, kernel::PositionOp>(reindex);
+  }
+  load.replaceAllUsesWith(mapping.lookup(producer.getValue()));
+  load.erase();
+}
+
+/// This is where saving and recomputing are chosen between: an elementwise value with one reader,
+/// such as an activation's slope, is computed by that reader from what the forward pass keeps.
+void inlineIntoReader(kernel::NestOp nest) {
+  auto producer = dyn_cast<kernel::StoreOp>(nest.getBody()->back());
+  if (!producer || nest.getReduction() || producerOf(producer.getBuffer()) != producer)
+    return;
+  SmallVector<kernel::LoadOp> loads;
+  for (Operation *user : producer.getBuffer().getUsers())
+    if (auto load = dyn_cast<kernel::LoadOp>(user))
+      loads.push_back(load);
+  if (loads.empty())
+    return;
+
+  kernel::NestOp reader = Access(loads.front()).nest();
+  // A commit may follow writes to the slots that the producer reads.
+  if (reader->getBlock() != nest->getBlock() || reader.getCommits() ||
+      (sizeOf(nest) * loads.size()) + loads.front()->getBlock()->getOperations().size() >
+          kMaxFusedOps)
+    return;
+  for (kernel::LoadOp load : loads)
+    if (Access(load).nest() != reader || load.getMap() != loads.front().getMap() || repeats(load))
+      return;
+  for (kernel::LoadOp load : loads)
+    recompute(producer, load);
+  nest.erase();
+}
+
+//===----------------------------------------------------------------------===//
+// Appending a reader to its producer
+//===----------------------------------------------------------------------===//
+
+class Merger {
+public:
+  void mergeIntoProducers(kernel::NestOp nest) {
+    while (llvm::any_of(producersOf(nest), [&](kernel::NestOp producer) {
+      return canMerge(producer, nest) && makeAdjacent(producer, nest) && merge(producer, nest);
+    })) {
+    }
+  }
+
+private:
+  const Effects &effectsOf(Operation *op) {
+    auto [entry, isNew] = effects.try_emplace(op);
+    if (isNew)
+      entry->second = std::make_unique<Effects>(op);
+    return *entry->second;
+  }
+
+  /// The latest first, since it is the one most likely to have nothing in between.
+  static SmallVector<kernel::NestOp> producersOf(kernel::NestOp nest) {
+    SmallVector<kernel::NestOp> producers;
+    for (auto load : nest.getOps<kernel::LoadOp>())
+      if (kernel::StoreOp store = producerOf(load.getBuffer());
+          store && store->getParentOp()->getBlock() == nest->getBlock())
+        producers.push_back(store.getParentOp());
+    llvm::sort(producers, [](Operation *a, Operation *b) { return b->isBeforeInBlock(a); });
+    return producers;
+  }
+
+  bool canMerge(kernel::NestOp producer, kernel::NestOp reader) {
+    // Scalars stay apart: there is no loop to share, and each may have different owners.
+    if (producer.getExtents() != reader.getExtents() || reader.getExtents().empty() ||
+        (producer.getReduction() && reader.getReduction()) ||
+        sizeOf(producer) + sizeOf(reader) > kMaxFusedOps)
+      return false;
+    // These cannot run on padding, which would keep the producer from using lanes over rows.
+    if (effectsOf(reader).checks || llvm::any_of(effectsOf(reader).writes, hasScatteredRows))
+      return false;
+    SmallVector<Value> between = effectsOf(producer).conflictsWith(effectsOf(reader));
+    auto isSafe = [&](const Access &access) {
+      return !llvm::is_contained(between, access.buffer) || access.isPointwise();
+    };
+    return llvm::all_of(accessesIn(producer), isSafe) && llvm::all_of(accessesIn(reader), isSafe);
+  }
+
+  /// Moves whatever depends on `producer` behind `reader`, unless `reader` depends on it in turn.
+  bool makeAdjacent(kernel::NestOp producer, kernel::NestOp reader) {
+    Effects upstream = effectsOf(producer);
+    SmallVector<Operation *> dependents;
+    for (Operation *op = producer->getNextNode(); op != reader; op = op->getNextNode()) {
+      if (!upstream.mustPrecede(effectsOf(op)))
+        continue;
+      if (effectsOf(op).mustPrecede(effectsOf(reader)))
+        return false;
+      upstream.add(effectsOf(op));
+      dependents.push_back(op);
+    }
+    for (Operation *op : llvm::reverse(dependents))
+      op->moveAfter(reader);
+    return true;
+  }
+
+  bool merge(kernel::NestOp producer, kernel::NestOp reader) {
+    for (auto store : llvm::make_early_inc_range(producer.getOps<kernel::StoreOp>())) {
+      for (auto load : llvm::make_early_inc_range(reader.getOps<kernel::LoadOp>())) {
+        if (load.getBuffer() != store.getBuffer())
+          continue;
+        load.replaceAllUsesWith(store.getValue());
+        load.erase();
+      }
+      if (store.getBuffer().hasOneUse() && store.getBuffer().getDefiningOp<kernel::BufferOp>())
+        store.erase();
+    }
+    Block *body = reader.getBody();
+    for (auto [from, to] : llvm::zip(producer.getBody()->getArguments(), body->getArguments()))
+      from.replaceAllUsesWith(to);
+    body->getOperations().splice(body->begin(), producer.getBody()->getOperations());
+    for (auto store : llvm::to_vector(reader.getOps<kernel::StoreOp>()))
+      store->moveBefore(body, body->end());
+    reader.setCommits(reader.getCommits() || producer.getCommits());
+    effects.erase(producer);
+    effects.erase(reader);
+    producer.erase();
+    return true;
+  }
+
+  DenseMap<Operation *, std::unique_ptr<Effects>> effects;
+};
+
+struct FusePass : impl::FuseBase<FusePass> {
+  SmallVector<kernel::NestOp> nests() {
+    SmallVector<kernel::NestOp> all;
+    getOperation().walk([&](kernel::NestOp nest) { all.push_back(nest); });
+    return all;
+  }
+
+  void runOnOperation() override {
+    llvm::for_each(nests(), inlineIntoReader);
+    Merger merger;
+    for (kernel::NestOp nest : nests())
+      merger.mergeIntoProducers(nest);
+    for (auto buffer : llvm::make_early_inc_range(getOperation().getOps<kernel::BufferOp>()))
+      if (buffer->use_empty())
+        buffer.erase();
+  }
+};
+
+} // namespace
+} // namespace smallnn

@@ -1,0 +1,98 @@
+#include "compiler/Analysis/Access.h"
+#include "compiler/Analysis/Layout.h"
+#include "compiler/Passes.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace smallnn {
+#define GEN_PASS_DEF_PLANMEMORY
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+/// The first and the last op, in program order, between which a buffer must keep its place.
+struct Lifetime {
+  kernel::BufferOp buffer;
+  int64_t bytes;
+  int64_t first = INT64_MAX;
+  int64_t last = 0;
+};
+
+class Lifetimes {
+public:
+  explicit Lifetimes(kernel::ScheduleOp schedule) : steps(schedule.getSteps()) {
+    int64_t clock = 0;
+    schedule.walk([&](Operation *op, const WalkStage &stage) {
+      if (stage.isBeforeAllRegions())
+        spans[op].first = clock++;
+      spans[op].second = clock++;
+      return isa<kernel::NestOp>(op) ? WalkResult::skip() : WalkResult::advance();
+    });
+  }
+
+  Lifetime of(kernel::BufferOp buffer, int64_t bytes) const {
+    Lifetime lifetime{.buffer = buffer, .bytes = bytes};
+    auto cover = [&](Operation *op) {
+      lifetime.first = std::min(lifetime.first, spans.at(op).first);
+      lifetime.last = std::max(lifetime.last, spans.at(op).second);
+    };
+    for (Operation *user : buffer->getUsers()) {
+      // A buffer that is also used outside a loop must survive all of its iterations.
+      Operation *op = Access::of(user).nest();
+      while (!llvm::all_of(buffer->getUsers(),
+                           [&](Operation *other) { return op->getParentOp()->isAncestor(other); }))
+        op = op->getParentOp();
+      cover(op);
+    }
+    // Barriers order the uses of one buffer, not those of two that take turns at an address.
+    if (buffer.getShared())
+      cover(steps->getParentOp());
+    if (llvm::is_contained(buffer.getType().getShape(), prim::Symbol::Workers))
+      lifetime.last = std::max(lifetime.last, spans.at(steps).second);
+    return lifetime;
+  }
+
+private:
+  kernel::StepsOp steps;
+  DenseMap<Operation *, std::pair<int64_t, int64_t>> spans;
+};
+
+/// Gives each buffer the lowest offset that is free during its life; returns the bytes used.
+int64_t assignOffsets(MutableArrayRef<Lifetime> lifetimes) {
+  llvm::stable_sort(lifetimes, [](const auto &a, const auto &b) { return a.first < b.first; });
+  std::map<int64_t, const Lifetime *> live;
+  int64_t total = 0;
+  for (Lifetime &lifetime : lifetimes) {
+    std::erase_if(live, [&](const auto &placed) { return placed.second->last < lifetime.first; });
+    uint64_t alignment = llvm::PowerOf2Ceil(std::min(lifetime.bytes, kernel::kCacheLineBytes));
+    int64_t offset = 0;
+    for (auto [start, other] : live) {
+      if (offset + lifetime.bytes <= start)
+        break;
+      offset = llvm::alignTo(start + other->bytes, alignment);
+    }
+    live[offset] = &lifetime;
+    lifetime.buffer.setOffset(offset);
+    total = std::max(total, offset + lifetime.bytes);
+  }
+  return llvm::alignTo(total, kernel::kCacheLineBytes);
+}
+
+struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
+  void runOnOperation() override {
+    kernel::ScheduleOp schedule = getOperation();
+    Lifetimes lifetimes(schedule);
+    SmallVector<Lifetime> shared;
+    SmallVector<Lifetime> perWorker;
+    for (auto buffer : schedule.getOps<kernel::BufferOp>())
+      if (std::optional<int64_t> bytes = Layout(buffer).bytes(); bytes && !buffer.getPerTile())
+        (buffer.getShared() ? shared : perWorker).push_back(lifetimes.of(buffer, *bytes));
+    schedule.setSharedBytes(assignOffsets(shared));
+    schedule.setWorkerBytes(assignOffsets(perWorker));
+  }
+};
+
+} // namespace
+} // namespace smallnn

@@ -1,0 +1,108 @@
+#include "compiler/Analysis/Access.h"
+#include "compiler/Analysis/NestLoops.h"
+#include "compiler/Passes.h"
+#include "compiler/Schedule/NestBuilder.h"
+
+using namespace mlir;
+
+namespace smallnn {
+#define GEN_PASS_DEF_TILEROWS
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+using prim::Symbol;
+
+/// Makes `nest` accumulate each tile into its worker's partial result, and adds a nest that
+/// combines the workers' results in order.
+void splitAcrossWorkers(kernel::NestOp nest) {
+  kernel::ReduceOp reduction = nest.getReduction();
+  prim::Combiner combiner = reduction.getCombiner();
+  NestBuilder builder(nest.getLoc(), nest.getContext());
+  prim::Shape shape = nest.getShape();
+  shape.insert(shape.begin(), Symbol::Workers);
+  Value partial =
+      builder.temporary(nest, kernel::BufferType::get(nest.getContext(), reduction.getType(), shape));
+  auto prepend = [](Value worker, ValueRange point) {
+    SmallVector<Value> indices = {worker};
+    llvm::append_range(indices, point);
+    return indices;
+  };
+
+  builder.setInsertionPointAfter(nest);
+  builder.nest(nest.getShape(), [&](ValueRange point) {
+    IRMapping mapping;
+    mapping.map(nest.getBody()->getArguments(), point);
+    mapping.map(reduction.getResult(),
+                builder.reduce(reduction.getType(), combiner, {Symbol::Workers}, [&](ValueRange w) {
+                  return builder.load(partial, prepend(w.front(), point));
+                }));
+    builder.clone(nest.getBody()->back(), mapping);
+  });
+
+  nest.getBody()->back().erase();
+  builder.setInsertionPointToEnd(nest.getBody());
+  SmallVector<Value> own = prepend(kernel::WorkerOp::create(builder, builder.getIndexType()),
+                                   nest.getBody()->getArguments());
+  Value running = combine(builder, combiner, builder.load(partial, own), reduction);
+  Value isFirst = kernel::FirstTileOp::create(builder, builder.getI1Type());
+  builder.store(arith::SelectOp::create(builder, isFirst, reduction, running), partial, own);
+}
+
+/// Counts phases back from the end of the step, placing each nest as late as its readers allow:
+/// the forward pass then shares a tile with the backward pass even if something else must precede
+/// both. Odd phases run on tiles.
+SmallVector<SmallVector<kernel::NestOp>> assignPhases(kernel::StepsOp steps) {
+  SmallVector<SmallVector<kernel::NestOp>> phases;
+  DenseMap<Value, size_t> neededBy;
+  for (auto nest : llvm::reverse(llvm::to_vector(steps.getOps<kernel::NestOp>()))) {
+    Effects effects(nest);
+    size_t phase = effects.checks ? 1 : 0;
+    for (Value buffer : effects.writes)
+      phase = std::max(phase, neededBy.lookup(buffer));
+    bool runsOnTiles = rowsAxisOf(NestLoops(nest).extents).has_value();
+    if (phase % 2 != runsOnTiles)
+      ++phase;
+    for (Value buffer : effects.reads)
+      neededBy[buffer] = std::max(neededBy[buffer], phase);
+    phases.resize(std::max(phases.size(), phase + 1));
+    phases[phase].push_back(nest);
+  }
+  return phases;
+}
+
+/// Marks the rows that one phase leaves for a later one.
+void keepTilesBetweenPhases(kernel::ScheduleOp schedule) {
+  for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
+    auto phases = llvm::map_range(buffer->getUsers(), [](Operation *user) {
+      return user->getParentOfType<kernel::TilesOp>();
+    });
+    buffer.setPerTile(rowsAxisOf(buffer.getType().getShape()) && !llvm::all_equal(phases));
+  }
+}
+
+struct TileRowsPass : impl::TileRowsBase<TileRowsPass> {
+  void runOnOperation() override {
+    kernel::ScheduleOp schedule = getOperation();
+    if (schedule.getMaxRows() || !schedule.getRowCapacity())
+      return;
+    kernel::StepsOp steps = schedule.getSteps();
+    for (auto nest : llvm::to_vector(steps.getOps<kernel::NestOp>()))
+      if (nest.getReduction() && rowsAxisOf(nest.getReduction().getShape()))
+        splitAcrossWorkers(nest);
+
+    for (auto [phase, nests] : llvm::enumerate(assignPhases(steps))) {
+      Block *block = steps.getBody();
+      if (phase % 2 == 1 && !nests.empty()) {
+        auto builder = OpBuilder::atBlockBegin(block);
+        block = &kernel::TilesOp::create(builder, steps.getLoc()).getBodyRegion().emplaceBlock();
+      }
+      for (kernel::NestOp nest : nests)
+        nest->moveBefore(block, block->begin());
+    }
+    keepTilesBetweenPhases(schedule);
+  }
+};
+
+} // namespace
+} // namespace smallnn

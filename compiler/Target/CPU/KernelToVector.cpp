@@ -1,0 +1,309 @@
+#include "compiler/Analysis/Access.h"
+#include "compiler/Analysis/CostModel.h"
+#include "compiler/Passes.h"
+#include "compiler/Target/CPU/Descriptor.h"
+#include "compiler/Target/CPU/NestEmitter.h"
+#include "compiler/Target/CPU/Workspace.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "smallnn/abi.h"
+
+using namespace mlir;
+
+namespace smallnn {
+#define GEN_PASS_DEF_KERNELTOVECTOR
+#include "compiler/Passes.h.inc"
+} // namespace smallnn
+
+namespace smallnn::cpu {
+namespace {
+
+/// A nest this long becomes a function: the call is lost in it, and equal nests compile once.
+constexpr double kOutlinedCycles = 150;
+
+/// Emits the two functions of an `snn_schedule`.
+class ScheduleEmitter {
+public:
+  ScheduleEmitter(kernel::ScheduleOp schedule, const DenseMap<Attribute, int64_t> &slotNumbers)
+      : schedule(schedule), slotNumbers(slotNumbers), builder(schedule.getLoc(), schedule) {}
+
+  void emitWorkspaceBytes() {
+    Type i32 = builder.getI32Type();
+    ValueRange arguments = beginFunction(workspaceFunctionName(schedule),
+                                         {builder.pointerType(), i32}, builder.getI64Type());
+    readCall(arguments[0], arguments[1]);
+    func::ReturnOp::create(builder, builder.value(workspace->bytes));
+  }
+
+  void emitRun() {
+    Type pointer = builder.pointerType();
+    Type i32 = builder.getI32Type();
+    ValueRange arguments =
+        beginFunction(runFunctionName(schedule), {pointer, i32, i32, pointer, pointer}, {});
+    barrierCall = {arguments[3], arguments[4], arguments[1]};
+    readCall(arguments[0], arguments[2]);
+    if (schedule.getMaxWorkers() > 1)
+      frame.worker = toIndex(arguments[1]);
+    bindMemory();
+    emitOps(schedule.getBody()->begin(), schedule.getBody()->end());
+    func::ReturnOp::create(builder);
+  }
+
+private:
+  ValueRange beginFunction(StringRef name, TypeRange inputs, TypeRange results) {
+    builder.setInsertionPoint(schedule);
+    auto function = func::FuncOp::create(builder, name, builder.getFunctionType(inputs, results));
+    builder.setInsertionPointToEnd(function.addEntryBlock());
+    return function.getArguments();
+  }
+
+  Index toIndex(Value i32) { return {arith::ExtUIOp::create(builder, builder.getI64Type(), i32)}; }
+  Index field(size_t offset) { return builder.load(builder.getI64Type(), call, offset); }
+  Value pointerField(size_t offset) { return builder.load(builder.pointerType(), call, offset); }
+
+  void readCall(Value callArgument, Value workers) {
+    call = callArgument;
+    frame = {.time = field(offsetof(snn_call, time)),
+             .batchRows = field(offsetof(snn_call, batch_rows))};
+    if (schedule.getMaxWorkers() > 1)
+      frame.workers = toIndex(workers);
+    workspace.emplace(builder, schedule, frame);
+  }
+
+  void bindMemory() {
+    memory = pointerField(offsetof(snn_call, workspace));
+    order = pointerField(offsetof(snn_call, order));
+    frame.fault = builder.advance(memory, workspace->faultOffset(frame.worker));
+    builder.store(builder.null(), frame.fault, offsetof(snn_fault, message));
+
+    Value slots = pointerField(offsetof(snn_call, slots));
+    Index dataRows = field(offsetof(snn_call, data_rows));
+    auto bind = [&](Value buffer, Value pointer) {
+      fixedViews[buffer] = {pointer, workspace->measure(Layout(buffer), dataRows).first};
+    };
+    for (auto slot : schedule.getOps<kernel::SlotOp>())
+      bind(slot, builder.load(builder.pointerType(), slots,
+                              slotNumbers.at(slot.getSlotAttr()) * int64_t{sizeof(void *)}));
+    for (auto constant : schedule.getOps<kernel::ConstantOp>())
+      bind(constant, defineConstant(constant));
+
+    if (llvm::any_of(llvm::make_first_range(fixedViews), hasScatteredRows)) {
+      std::optional<int64_t> capacity = schedule.getRowCapacity();
+      frame.rowTable = LLVM::AllocaOp::create(builder, builder.pointerType(), builder.getI64Type(),
+                                              builder.value(capacity ? *capacity : frame.batchRows));
+    }
+  }
+
+  Value defineConstant(kernel::ConstantOp constant) {
+    Type element = Layout(constant).storedType;
+    auto values = cast<DenseElementsAttr>(constant.getValue());
+    if (values.getElementType() != element)
+      values = values.mapValues(element, [](const APInt &bit) { return bit.zext(8); });
+    values = values.reshape(RankedTensorType::get(values.size(), element));
+    OpBuilder outside(schedule);
+    auto global = LLVM::GlobalOp::create(
+        outside, constant.getLoc(), LLVM::LLVMArrayType::get(element, values.size()),
+        /*isConstant=*/true, LLVM::Linkage::Private, uniqueName("constant"), values);
+    return LLVM::AddressOfOp::create(builder, global);
+  }
+
+  std::string uniqueName(StringRef kind) {
+    return (runFunctionName(schedule) + "_" + kind + Twine(names++)).str();
+  }
+
+  /// Returns whether the step committed.
+  Value emitOps(Block::iterator begin, Block::iterator end) {
+    for (Operation &op : llvm::make_range(begin, end)) {
+      if (auto nest = dyn_cast<kernel::NestOp>(op))
+        emit(nest);
+      else if (auto steps = dyn_cast<kernel::StepsOp>(op))
+        emit(steps);
+      else if (auto tiles = dyn_cast<kernel::TilesOp>(op))
+        emit(tiles);
+      else if (isa<kernel::BarrierOp>(op))
+        emitBarrier();
+      else if (isa<kernel::CommitOp>(op))
+        return builder
+            .when(builder.isNull(builder.load(builder.pointerType(), firstFault(),
+                                              offsetof(snn_fault, message))),
+                  {builder.boolean(false)},
+                  [&] { return Values{emitOps(std::next(op.getIterator()), end)}; })
+            .front();
+    }
+    return builder.boolean(true);
+  }
+
+  Value emitOps(Block *block) { return emitOps(block->begin(), block->end()); }
+
+  void emit(kernel::NestOp nest) {
+    Views views;
+    for (const Access &access : accessesIn(nest)) {
+      auto temporary = access.buffer.getDefiningOp<kernel::BufferOp>();
+      views[access.buffer] =
+          temporary ? workspace->view(temporary, memory, frame) : fixedViews.at(access.buffer);
+    }
+    int64_t rows = schedule.getTypicalRows();
+    if (plannedCycles(nest, rows) < kOutlinedCycles)
+      return emitNest(builder, nest, frame, views);
+
+    auto scope = scf::ExecuteRegionOp::create(builder, TypeRange());
+    OpBuilder::InsertionGuard guard(builder);
+    builder.createBlock(&scope.getRegion());
+    emitNest(builder, nest, frame, views);
+    scf::YieldOp::create(builder);
+    outlined.emplace_back(scope, uniqueName("nest"));
+  }
+
+  void emit(kernel::StepsOp steps) {
+    Index batchRows = frame.batchRows;
+    Index end = field(offsetof(snn_call, end));
+    Values start = {builder.value(field(offsetof(snn_call, first))), builder.value(0)};
+    Value stepsDone = builder.repeat(start, [&](Values carried) {
+      stepStart = carried[0];
+      frame.rows = frame.batchRows = builder.min(batchRows, builder.sub(end, stepStart));
+      if (steps.getOps<kernel::TilesOp>().empty())
+        fillRowTable(steps);
+      Value committed = emitOps(steps.getBody());
+      Index next = builder.add(stepStart, batchRows);
+      return Values{arith::AndIOp::create(builder, committed, builder.isLess(next, end)),
+                    builder.value(next), builder.value(builder.add(carried[1], toIndex(committed)))};
+    })[1];
+
+    builder.when(builder.isLess(frame.worker, 1), [&] {
+      builder.store(stepsDone, call, offsetof(snn_call, steps_done));
+      Type words = VectorType::get(sizeof(snn_fault) / sizeof(int64_t), builder.getI64Type());
+      builder.store(builder.load(words, firstFault()), call, offsetof(snn_call, fault));
+    });
+  }
+
+  /// Workers take equal runs of whole granules, so that only the batch's last vector is partial.
+  void emit(kernel::TilesOp tiles) {
+    Frame outside = frame;
+    int64_t granule = kernel::TargetAttr::of(schedule).getRowGranule();
+    int64_t capacity = *schedule.getRowCapacity();
+    Index granules = builder.ceilDiv(frame.batchRows, granule);
+    auto share = [&](Index worker) {
+      return builder.mul(builder.div(builder.mul(granules, worker), frame.workers), granule);
+    };
+    Index begin = share(frame.worker);
+    Index end = builder.min(share(frame.worker + 1), frame.batchRows);
+
+    builder.repeat({builder.value(0)}, [&](Values carried) {
+      frame.tile = carried[0];
+      frame.tileStart = builder.add(begin, builder.mul(frame.tile, capacity));
+      frame.rows = builder.min(builder.sub(end, frame.tileStart), capacity);
+      fillRowTable(tiles);
+      emitOps(tiles.getBody());
+      return Values{builder.isLess(frame.tileStart + capacity, end), builder.value(frame.tile + 1)};
+    });
+    frame = outside;
+  }
+
+  /// Fills as many places as the longest block of rows in `scope` can touch.
+  void fillRowTable(Operation *scope) {
+    if (!frame.rowTable)
+      return;
+    int64_t padding = 1;
+    scope->walk([&](kernel::NestOp nest) {
+      RegisterPlan plan = RegisterPlan::of(nest);
+      for (auto [axis, extent] : llvm::enumerate(NestLoops(nest).extents))
+        if (extent == prim::Symbol::Rows)
+          padding = std::max(padding, axis < plan.block.size() ? plan.block[axis] : plan.dotLanes);
+    });
+    Index first = builder.add(stepStart, frame.tileStart);
+    auto set = [&](Index place, Index row) {
+      builder.store(builder.value(row), frame.rowTable, builder.mul(place, sizeof(int64_t)));
+    };
+    auto fill = [&](function_ref<Index(Index)> rowAt) {
+      builder.loop(0, frame.rows, 1, [&](Index r) { set(r, rowAt(builder.add(first, r))); });
+      if (padding > 1)
+        builder.loop(frame.rows, builder.roundUp(frame.rows, padding), 1,
+                     [&](Index r) { set(r, rowAt(builder.add(first, frame.rows) + -1)); });
+    };
+    Value inOrder = builder.isNull(order);
+    builder.when(inOrder, [&] { fill([](Index position) { return position; }); });
+    builder.when(arith::XOrIOp::create(builder, inOrder, builder.boolean(true)), [&] {
+      fill([&](Index position) -> Index {
+        return builder.load(builder.getI64Type(), order, builder.mul(position, sizeof(int64_t)));
+      });
+    });
+  }
+
+  void emitBarrier() {
+    builder.when(builder.isLess(1, frame.workers), [&] {
+      auto type = LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
+                                              {builder.pointerType(), builder.getI32Type()});
+      LLVM::CallOp::create(builder, type, barrierCall);
+    });
+  }
+
+  /// The record of the first worker that has a fault, or an empty one.
+  Value firstFault() {
+    auto recordOf = [&](Index worker) {
+      return builder.advance(memory, workspace->faultOffset(worker));
+    };
+    if (schedule.getSteps().getOps<kernel::CommitOp>().empty())
+      return frame.fault;
+    return builder
+        .loop(1, frame.workers, 1, {recordOf(0)}, /*unrollUpTo=*/1,
+              [&](Index worker, Values first) {
+                Value message =
+                    builder.load(builder.pointerType(), first[0], offsetof(snn_fault, message));
+                return Values{arith::SelectOp::create(builder, builder.isNull(message),
+                                                      recordOf(worker), first[0])};
+              })
+        .front();
+  }
+
+  kernel::ScheduleOp schedule;
+  const DenseMap<Attribute, int64_t> &slotNumbers;
+  CodeBuilder builder;
+  Frame frame;
+  std::optional<Workspace> workspace;
+  Value call;
+  Value memory;
+  Value order;
+  /// The barrier function and its arguments.
+  Values barrierCall;
+  /// The step's first position in the call.
+  Index stepStart;
+  Views fixedViews;
+  int names = 0;
+
+public:
+  /// Regions to turn into functions once all code is there, with their names.
+  SmallVector<std::pair<scf::ExecuteRegionOp, std::string>> outlined;
+};
+
+struct KernelToVectorPass : smallnn::impl::KernelToVectorBase<KernelToVectorPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    DenseMap<Attribute, int64_t> slotNumbers;
+    for (auto [number, slot] : llvm::enumerate(module.getOps<prim::SlotOp>()))
+      slotNumbers[FlatSymbolRefAttr::get(slot)] = static_cast<int64_t>(number);
+
+    IRRewriter rewriter(module.getContext());
+    for (auto schedule : llvm::to_vector(module.getOps<kernel::ScheduleOp>())) {
+      ScheduleEmitter emitter(schedule, slotNumbers);
+      emitter.emitWorkspaceBytes();
+      emitter.emitRun();
+      for (auto &[scope, name] : emitter.outlined) {
+        FailureOr<func::FuncOp> function =
+            outlineSingleBlockRegion(rewriter, scope.getLoc(), scope.getRegion(), name);
+        if (failed(function))
+          return signalPassFailure();
+        function->setPrivate();
+      }
+      schedule.erase();
+    }
+    for (auto slot : llvm::make_early_inc_range(module.getOps<prim::SlotOp>()))
+      slot.erase();
+    module->removeAttr(kernel::TargetAttr::kModuleKey);
+  }
+};
+
+} // namespace
+} // namespace smallnn::cpu

@@ -1,0 +1,70 @@
+#include "compiler/Target/CPU/Link.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/BinaryFormat/ELF.h"
+#include "llvm/InterfaceStub/ELFObjHandler.h"
+#include "llvm/InterfaceStub/IFSStub.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+using namespace llvm;
+
+namespace smallnn::cpu {
+
+/// An empty library by which the linker records that the real one is needed.
+static Error writeStub(StringRef path, StringRef name, const Triple &triple) {
+  ifs::IFSStub stub;
+  stub.SoName = name;
+  stub.Target.Arch = ELF::convertTripleArchTypeToEMachine(triple.getArch());
+  stub.Target.BitWidth = ifs::IFSBitWidthType::IFS64;
+  stub.Target.Endianness = ifs::IFSEndiannessType::Little;
+  return ifs::writeBinaryStub(path, stub);
+}
+
+static Error runLinker(ArrayRef<std::string> arguments) {
+  static std::mutex lldHasGlobalState;
+  std::scoped_lock lock(lldHasGlobalState);
+  std::string messages;
+  raw_string_ostream stream(messages);
+  SmallVector<const char *> pointers(map_range(arguments, std::mem_fn(&std::string::c_str)));
+  if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+    return createStringError("cannot link: " + messages);
+  return Error::success();
+}
+
+Expected<std::string> linkSharedObject(ArrayRef<StringRef> objects, const Triple &triple) {
+  SmallString<128> folder;
+  if (std::error_code error = sys::fs::createUniqueDirectory("smallnn", folder))
+    return createStringError("cannot create a temporary folder (see TMPDIR): " + error.message());
+  scope_exit removeFolder([&] { std::ignore = sys::fs::remove_directories(folder); });
+  auto pathOf = [&](const Twine &name) { return (folder + "/" + name).str(); };
+
+  std::string output = pathOf("step.so");
+  std::vector<std::string> arguments = {"ld.lld",      "-shared",           "-Bsymbolic", "-znow",
+                                        "--threads=1", "--no-mmap-output-file", "-o",        output};
+  for (auto [number, object] : enumerate(objects)) {
+    arguments.push_back(pathOf(Twine(number) + ".o"));
+    if (Error error = writeToOutput(arguments.back(), [&](raw_ostream &file) {
+          file << object;
+          return Error::success();
+        }))
+      return error;
+  }
+  arguments.push_back(pathOf("libm.so"));
+  if (Error error = writeStub(arguments.back(), "libm.so.6", triple))
+    return error;
+  if (Error error = runLinker(arguments))
+    return error;
+
+  ErrorOr<std::unique_ptr<MemoryBuffer>> linked = MemoryBuffer::getFile(output);
+  if (!linked)
+    return createFileError(output, linked.getError());
+  return (*linked)->getBuffer().str();
+}
+
+} // namespace smallnn::cpu

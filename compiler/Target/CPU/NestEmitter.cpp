@@ -1,0 +1,199 @@
+#include "compiler/Target/CPU/NestEmitter.h"
+
+#include "compiler/Schedule/NestBuilder.h"
+#include "compiler/Target/CPU/BodyEmitter.h"
+#include "compiler/Target/CPU/Shuffles.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace smallnn::cpu {
+namespace {
+
+/// A reduction is unrolled whole if that takes at most this many ops.
+constexpr int64_t kUnrolledOps = 200;
+
+class NestEmitter {
+public:
+  NestEmitter(CodeBuilder &builder, kernel::NestOp nest, const Frame &frame, const Views &views)
+      : builder(builder), context{builder, frame, views, NestLoops(nest)}, nest(nest),
+        reduction(nest.getReduction()), plan(RegisterPlan::of(nest)) {}
+
+  void emit() {
+    Box box{.laneAxis = plan.laneAxis, .lanes = plan.lanes};
+    box.origin.resize(context.loops.extents.size());
+    box.sizes.assign(box.origin.size(), 1);
+    emitLoops(context.loops.order(plan.laneAxis), box, nest.getOwner() == kernel::Owner::Split);
+  }
+
+private:
+  Index extentOf(int64_t axis) const {
+    return context.frame.sizeOf(context.loops.extents[axis], context.frame.rows);
+  }
+
+  /// A static axis ends with a shorter block. The rows run on into their padding instead.
+  void emitLoops(ArrayRef<int64_t> axes, Box box, bool split) {
+    if (axes.empty())
+      return emitBlock(box);
+    int64_t axis = axes.front();
+    int64_t block = plan.block[axis];
+    Index extent = extentOf(axis);
+    auto emitFrom = [&](Index origin, int64_t size) {
+      box.origin[axis] = origin;
+      box.sizes[axis] = size;
+      emitLoops(axes.drop_front(), box, /*split=*/false);
+    };
+
+    int64_t tail = extent.isConstant() ? extent.offset % block : 0;
+    Index begin = 0;
+    Index end = extent + -tail;
+    const Frame &frame = context.frame;
+    if (split) {
+      Index blocks = builder.ceilDiv(extent, block);
+      auto share = [&](Index worker) {
+        return builder.mul(builder.div(builder.mul(blocks, worker), frame.workers), block);
+      };
+      begin = share(frame.worker);
+      end = builder.min(share(frame.worker + 1), end);
+    }
+    if (!extent.isConstant() || extent.offset >= block)
+      builder.loop(begin, end, block, [&](Index origin) { emitFrom(origin, block); });
+
+    auto emitTail = [&] { emitFrom(extent + -tail, tail); };
+    if (tail && split)
+      builder.when(builder.isLess(frame.workers + -2, frame.worker), emitTail);
+    else if (tail)
+      emitTail();
+  }
+
+  void emitBlock(const Box &box) {
+    BodyEmitter body(context, box);
+    SmallVector<Point> points = box.vectors();
+    if (reduction)
+      for (auto [point, total] : llvm::zip_equal(points, plan.dotAxis ? dot(box) : sum(box, body)))
+        body.set(reduction, point, total);
+    for (const Point &point : points)
+      body.finish(point);
+  }
+
+  /// Each lane accumulates a point of its own.
+  Values sum(const Box &box, BodyEmitter &body) {
+    Values totals = llvm::map_to_vector(box.vectors(), [&](const Point &point) {
+      return reduction.getInitial() ? body.get(reduction.getInitial(), point)
+                                    : identity(body.widen(reduction.getType()));
+    });
+    return accumulate(reductionAxes(), box, totals);
+  }
+
+  /// Each point accumulates in a whole vector, and the vectors are folded into lanes at the end.
+  Values dot(const Box &box) {
+    Box inner = box;
+    inner.laneAxis = plan.dotAxis;
+    inner.lanes = plan.dotLanes;
+    SmallVector<Point> points = inner.vectors();
+    Value start = identity(VectorType::get(plan.dotLanes, reduction.getType()));
+    Values totals = accumulate(reductionAxes(), inner, Values(points.size(), start));
+
+    auto totalAt = [&](const Point &point) {
+      auto isSame = [](Index a, Index b) { return a.offset == b.offset; };
+      return totals[llvm::find_if(points, [&](const Point &other) {
+                      return llvm::equal(point, other, isSame);
+                    }) -
+                    points.begin()];
+    };
+    return llvm::map_to_vector(box.vectors(), [&](Point point) -> Value {
+      if (!box.laneAxis)
+        return vector::ExtractOp::create(
+            builder, foldEach(builder, reduction.getCombiner(), {totalAt(point)}), 0);
+      Values lanes;
+      for (int64_t used = box.usedLanes(point); used > 0; --used, ++point[*box.laneAxis].offset)
+        lanes.push_back(totalAt(point));
+      lanes.resize(llvm::PowerOf2Ceil(lanes.size()), Value(lanes.back()));
+      return resize(builder, foldEach(builder, reduction.getCombiner(), lanes), box.lanes);
+    });
+  }
+
+  /// Outermost first, so the one with lanes is last.
+  SmallVector<int64_t> reductionAxes() const {
+    auto axes = llvm::to_vector(llvm::seq(context.loops.rank, std::ssize(context.loops.extents)));
+    llvm::stable_sort(axes, [&](int64_t a, int64_t b) { return a != plan.dotAxis && b == plan.dotAxis; });
+    return axes;
+  }
+
+  Values accumulate(ArrayRef<int64_t> axes, Box box, Values totals) {
+    if (axes.empty())
+      return addTerms(box, totals, /*mask=*/{});
+    int64_t axis = axes.front();
+    int64_t step = axis == plan.dotAxis ? plan.dotLanes : 1;
+    Index extent = extentOf(axis);
+    Index whole = builder.mul(builder.div(extent, step), step);
+    int64_t ops = std::ssize(totals) * std::ssize(reduction.getBody()->getOperations());
+
+    box.sizes[axis] = step;
+    totals = builder.loop(0, whole, step, totals, axes.size() == 1 ? std::max<int64_t>(1, kUnrolledOps / ops) : 1,
+                          [&](Index origin, Values carried) {
+                            box.origin[axis] = origin;
+                            return accumulate(axes.drop_front(), box, std::move(carried));
+                          });
+    Index left = builder.sub(extent, whole);
+    if (step == 1 || (left.isConstant() && left.offset == 0))
+      return totals;
+
+    box.origin[axis] = whole;
+    auto addTail = [&] { return addTerms(box, totals, firstLanes(left)); };
+    if (!left.isConstant())
+      return builder.when(builder.isLess(0, left), totals, addTail);
+    box.sizes[axis] = left.offset;
+    return addTail();
+  }
+
+  /// Lanes outside the mask may hold anything, NaN too, so they are replaced and not multiplied.
+  Values addTerms(const Box &box, Values totals, Value mask) {
+    BodyEmitter body(context, box);
+    for (auto [point, total] : llvm::zip_equal(box.vectors(), totals)) {
+      Value term = body.get(reduction.getYielded(), point);
+      if (mask)
+        term = arith::SelectOp::create(builder, mask, term, identity(term.getType()));
+      total = combine(builder, reduction.getCombiner(), total, term);
+    }
+    return totals;
+  }
+
+  Value firstLanes(Index count) {
+    auto type = VectorType::get(plan.dotLanes, builder.getI32Type());
+    SmallVector<int32_t> numbers = llvm::to_vector(llvm::seq<int32_t>(type.getNumElements()));
+    Value lanes = arith::ConstantOp::create(builder, builder.getI32VectorAttr(numbers));
+    Value limit = builder.createOrFold<arith::TruncIOp>(builder.getI32Type(), builder.value(count));
+    return builder.createOrFold<arith::CmpIOp>(
+        arith::CmpIPredicate::slt, lanes, builder.createOrFold<vector::BroadcastOp>(type, limit));
+  }
+
+  Value identity(Type type) {
+    prim::Combiner combiner = reduction.getCombiner();
+    double number = combiner == prim::Combiner::Sum ? 0.0 : INFINITY;
+    return createScalarOrSplatConstant(
+        builder, builder.getLoc(), type,
+        builder.getFloatAttr(reduction.getType(), combiner == prim::Combiner::Max ? -number : number)
+            .getValue());
+  }
+
+  CodeBuilder &builder;
+  NestContext context;
+  kernel::NestOp nest;
+  kernel::ReduceOp reduction;
+  RegisterPlan plan;
+};
+
+} // namespace
+
+void emitNest(CodeBuilder &builder, kernel::NestOp nest, const Frame &frame, const Views &views) {
+  builder.setLoc(nest.getLoc());
+  auto emit = [&] { NestEmitter(builder, nest, frame, views).emit(); };
+  if (nest.getOwner() == kernel::Owner::First)
+    builder.when(builder.isLess(frame.worker, 1), emit);
+  else
+    emit();
+}
+
+} // namespace smallnn::cpu
