@@ -38,7 +38,8 @@ static double arithmeticOf(Operation *op) {
       .Case<arith::ConstantOp, kernel::WorkerOp, kernel::ReduceOp>([](auto) { return 0; })
       .Case<arith::DivFOp, math::SqrtOp>([](auto) { return 8; })
       .Case<math::AbsFOp>([](auto) { return 1; })
-      .Default([](Operation *other) { return isa<math::MathDialect>(other->getDialect()) ? 16 : 1; });
+      .Default(
+          [](Operation *other) { return isa<math::MathDialect>(other->getDialect()) ? 16 : 1; });
 }
 
 NestCost::NestCost(kernel::NestOp nest, Layouts layouts)
@@ -79,7 +80,8 @@ NestCost::Work NestCost::describe(Operation *op, Layouts layouts) const {
 /// Whether a block may run past the end of the axis, or a static tail can finish it.
 bool NestCost::canPad(int64_t axis) const {
   prim::Extent extent = loops.extents[axis];
-  return !checks && (extent.isStatic() || (extent == Symbol::Rows && rowCapacity && !needsExactRows));
+  return !checks &&
+         (extent.isStatic() || (extent == Symbol::Rows && rowCapacity && !needsExactRows));
 }
 
 int64_t NestCost::fullLanes(int64_t axis) const {

@@ -65,7 +65,8 @@ SmallVector<int64_t> NestLoops::order(std::optional<int64_t> laneAxis) const {
   std::optional<int64_t> rows = rowsAxisOf(ArrayRef(extents).take_front(rank));
   std::optional<int64_t> innermost = reduction && rows ? rows : laneAxis;
   SmallVector<int64_t> nesting = llvm::to_vector(llvm::seq(rank));
-  llvm::stable_sort(nesting, [&](int64_t a, int64_t b) { return a != innermost && b == innermost; });
+  llvm::stable_sort(nesting,
+                    [&](int64_t a, int64_t b) { return a != innermost && b == innermost; });
   return nesting;
 }
 

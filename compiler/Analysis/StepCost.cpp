@@ -50,9 +50,11 @@ TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
     }
   });
 
-  estimate.teamNs = kBarrierNs * static_cast<double>(llvm::range_size(steps.getOps<kernel::BarrierOp>()));
+  estimate.teamNs =
+      kBarrierNs * static_cast<double>(llvm::range_size(steps.getOps<kernel::BarrierOp>()));
   for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
-    // A partial gradient crosses to the worker that updates its weights, and the weights cross back.
+    // A partial gradient crosses to the worker that updates its weights, and the weights cross
+    // back.
     bool isPartial = llvm::is_contained(buffer.getType().getShape(), prim::Symbol::Workers);
     if (isPartial || buffer.getShared())
       estimate.teamNs +=

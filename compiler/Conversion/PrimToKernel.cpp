@@ -117,7 +117,8 @@ private:
           return success();
         })
         .Default([](Operation *other) {
-          return other->emitOpError("has no machine code yet; only the reference evaluator runs it");
+          return other->emitOpError(
+              "has no machine code yet; only the reference evaluator runs it");
         });
   }
 

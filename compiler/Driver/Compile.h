@@ -20,7 +20,8 @@ struct CompileOptions {
   std::string emit;
   /// The batch that the report describes.
   int64_t reportRows = 64;
-  /// Whether to verify the IR after each pass, which finds faults of the compiler and not of models.
+  /// Whether to verify the IR after each pass, which finds faults of the compiler and not of
+  /// models.
   bool verify = false;
 };
 

@@ -17,7 +17,8 @@ void startFromAddend(kernel::ReduceOp reduction) {
   auto sum = dyn_cast<arith::AddFOp>(*reduction->user_begin());
   if (!sum)
     return;
-  auto addend = (sum.getLhs() == reduction ? sum.getRhs() : sum.getLhs()).getDefiningOp<kernel::LoadOp>();
+  auto addend =
+      (sum.getLhs() == reduction ? sum.getRhs() : sum.getLhs()).getDefiningOp<kernel::LoadOp>();
   if (!addend)
     return;
   if (reduction->isBeforeInBlock(addend))
@@ -32,7 +33,9 @@ struct BlockRegistersPass : impl::BlockRegistersBase<BlockRegistersPass> {
     getOperation().walk([](kernel::NestOp nest) {
       if (kernel::ReduceOp reduction = nest.getReduction())
         startFromAddend(reduction);
-      NestCost(nest, NestCost::Layouts::Chosen).bestBlock(RegisterPlan::of(nest)).first.applyTo(nest);
+      NestCost(nest, NestCost::Layouts::Chosen)
+          .bestBlock(RegisterPlan::of(nest))
+          .first.applyTo(nest);
     });
   }
 };

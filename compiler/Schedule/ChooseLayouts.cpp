@@ -107,7 +107,8 @@ public:
         if (!buffer.value) {
           buffer = {.value = access.buffer, .given = Layout(access.buffer).contiguousAxis()};
           for (prim::Extent extent : access.buffer.getType().getShape())
-            buffer.elements *= static_cast<double>(assumedExtent(extent, schedule.getTypicalRows()));
+            buffer.elements *=
+                static_cast<double>(assumedExtent(extent, schedule.getTypicalRows()));
         }
         buffer.uses.push_back({&nest, index});
         if (access.isStore())

@@ -46,9 +46,10 @@ void recompute(kernel::StoreOp producer, kernel::LoadOp load) {
       continue;
     Operation *copy = builder.clone(op, mapping);
     auto reindex = [&](auto indexed) {
-      SmallVector<AffineExpr> point = llvm::map_to_vector(indexed.getIndices(), [&](Value variable) {
-        return load.getMap().getResult(cast<BlockArgument>(variable).getArgNumber());
-      });
+      SmallVector<AffineExpr> point =
+          llvm::map_to_vector(indexed.getIndices(), [&](Value variable) {
+            return load.getMap().getResult(cast<BlockArgument>(variable).getArgNumber());
+          });
       indexed.setMap(simplifyAffineMap(
           indexed.getMap().replaceDimsAndSymbols(point, {}, load.getMap().getNumDims(), 0)));
       indexed.getIndicesMutable().assign(load.getIndices());

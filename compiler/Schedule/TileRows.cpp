@@ -21,8 +21,8 @@ void splitAcrossWorkers(kernel::NestOp nest) {
   NestBuilder builder(nest.getLoc(), nest.getContext());
   prim::Shape shape = nest.getShape();
   shape.insert(shape.begin(), Symbol::Workers);
-  Value partial =
-      builder.temporary(nest, kernel::BufferType::get(nest.getContext(), reduction.getType(), shape));
+  Value partial = builder.temporary(
+      nest, kernel::BufferType::get(nest.getContext(), reduction.getType(), shape));
   auto prepend = [](Value worker, ValueRange point) {
     SmallVector<Value> indices = {worker};
     llvm::append_range(indices, point);
@@ -55,7 +55,8 @@ void splitAcrossWorkers(kernel::NestOp nest) {
 SmallVector<SmallVector<kernel::NestOp>> assignPhases(kernel::StepsOp steps) {
   SmallVector<SmallVector<kernel::NestOp>> phases;
   DenseMap<Value, size_t> neededBy;
-  for (auto nest : llvm::reverse(llvm::to_vector(steps.getOps<kernel::NestOp>()))) {
+  auto nests = llvm::to_vector(steps.getOps<kernel::NestOp>());
+  for (kernel::NestOp nest : llvm::reverse(nests)) {
     Effects effects(nest);
     size_t phase = effects.checks ? 1 : 0;
     for (Value buffer : effects.writes)

@@ -18,7 +18,7 @@ struct Arguments {
   cl::opt<std::string> output{"o", cl::value_desc("FILE"), cl::cat(category),
                               cl::desc("The shared object; its C header goes beside it")};
   cl::opt<Device> target{"target", cl::desc("Where the model runs"), cl::cat(category),
-                                  cl::values(clEnumValN(Device::Cpu, "cpu", "(default)"))};
+                         cl::values(clEnumValN(Device::Cpu, "cpu", "(default)"))};
   cl::opt<std::string> cpu{"cpu", cl::value_desc("NAME"), cl::init("native"), cl::cat(category),
                            cl::desc("native (default), x86-64-v3, znver5, neoverse-v2, ...")};
   std::string emitHelp = "Print a stage instead: " + smallnn::stageNames();

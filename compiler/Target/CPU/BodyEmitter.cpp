@@ -277,7 +277,8 @@ static Value messageOf(CodeBuilder &builder, kernel::CheckOp op) {
 
 void BodyEmitter::check(kernel::CheckOp op, const Point &point) {
   Value fault = context.frame.fault;
-  Value fails = arith::XOrIOp::create(builder, get(op.getCondition(), point), builder.boolean(true));
+  Value fails =
+      arith::XOrIOp::create(builder, get(op.getCondition(), point), builder.boolean(true));
   Value value = get(op.getValue(), point);
   builder.when(fails, [&] {
     Value earlier = builder.load(builder.pointerType(), fault, offsetof(snn_fault, message));

@@ -140,7 +140,8 @@ void CodeBuilder::loop(Index begin, Index end, int64_t step, function_ref<void(I
 }
 
 Values CodeBuilder::repeat(Values carried, function_ref<Values(Values)> body) {
-  auto loop = scf::WhileOp::create(*this, TypeRange(ValueRange(carried)), carried, nullptr, nullptr);
+  auto loop =
+      scf::WhileOp::create(*this, TypeRange(ValueRange(carried)), carried, nullptr, nullptr);
   InsertionGuard guard(*this);
   setInsertionPointToEnd(loop.getBeforeBody());
   Values next = body(Values(loop.getBeforeArguments()));

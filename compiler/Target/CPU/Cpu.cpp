@@ -13,8 +13,8 @@ namespace smallnn::cpu {
 static constexpr InstructionSet kInstructionSets[] = {
     {SNN_ISA_X86_64_V4, "AVX-512", "x86_64-unknown-linux-gnu", "x86-64-v4",
      "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl", 64, 32},
-    {SNN_ISA_X86_64_V3, "AVX2", "x86_64-unknown-linux-gnu", "x86-64-v3", "+avx2,+fma,+bmi,+bmi2", 32,
-     16},
+    {SNN_ISA_X86_64_V3, "AVX2", "x86_64-unknown-linux-gnu", "x86-64-v3", "+avx2,+fma,+bmi,+bmi2",
+     32, 16},
     {SNN_ISA_X86_64, "SSE2", "x86_64-unknown-linux-gnu", "x86-64", "+64bit", 16, 16},
     {SNN_ISA_ARM64, "NEON", "aarch64-unknown-linux-gnu", "generic", "+neon", 16, 32},
 };
@@ -72,8 +72,8 @@ std::unique_ptr<TargetMachine> Cpu::createMachine() const {
   options.AllowFPOpFusion = FPOpFusion::Fast;
   return std::unique_ptr<TargetMachine>(targetOf(*instructions)
                                             .createTargetMachine(Triple(instructions->triple.str()),
-                                                                 instructions->baseline, "", options,
-                                                                 Reloc::PIC_));
+                                                                 instructions->baseline, "",
+                                                                 options, Reloc::PIC_));
 }
 
 } // namespace smallnn::cpu

@@ -19,7 +19,8 @@ LogicalResult expandExtreme(Op op, PatternRewriter &rewriter) {
   ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
   Value a = op.getLhs();
   Value b = op.getRhs();
-  Value extreme = arith::SelectOp::create(builder, arith::CmpFOp::create(builder, Wins, a, b), a, b);
+  Value extreme =
+      arith::SelectOp::create(builder, arith::CmpFOp::create(builder, Wins, a, b), a, b);
   Value isNan = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, a, a);
   rewriter.replaceOpWithNewOp<arith::SelectOp>(op, isNan, a, extreme);
   return success();
@@ -34,9 +35,8 @@ struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
     populateMathPolynomialApproximationPatterns(
         patterns,
         [](StringRef name) {
-          return llvm::is_contained({"math.exp", "math.expm1", "math.log", "math.log1p",
-                                     "math.tanh", "math.erf"},
-                                    name);
+          return llvm::is_contained(
+              {"math.exp", "math.expm1", "math.log", "math.log1p", "math.tanh", "math.erf"}, name);
         },
         /*benefit=*/2);
     populateMathToLibmConversionPatterns(patterns);

@@ -61,9 +61,8 @@ enum {{
 #endif
 #endif
 )",
-                     fmt::arg("prefix", prefix),
-                     fmt::arg("abi", kAbiHeader), fmt::arg("symbol", descriptor.symbol()),
-                     fmt::arg("slots", slots));
+                     fmt::arg("prefix", prefix), fmt::arg("abi", kAbiHeader),
+                     fmt::arg("symbol", descriptor.symbol()), fmt::arg("slots", slots));
 }
 
 } // namespace smallnn::cpu

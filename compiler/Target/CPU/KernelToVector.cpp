@@ -92,8 +92,9 @@ private:
 
     if (llvm::any_of(llvm::make_first_range(fixedViews), hasScatteredRows)) {
       std::optional<int64_t> capacity = schedule.getRowCapacity();
-      frame.rowTable = LLVM::AllocaOp::create(builder, builder.pointerType(), builder.getI64Type(),
-                                              builder.value(capacity ? *capacity : frame.batchRows));
+      frame.rowTable =
+          LLVM::AllocaOp::create(builder, builder.pointerType(), builder.getI64Type(),
+                                 builder.value(capacity ? *capacity : frame.batchRows));
     }
   }
 
@@ -169,7 +170,8 @@ private:
       Value committed = emitOps(steps.getBody());
       Index next = builder.add(stepStart, batchRows);
       return Values{arith::AndIOp::create(builder, committed, builder.isLess(next, end)),
-                    builder.value(next), builder.value(builder.add(carried[1], toIndex(committed)))};
+                    builder.value(next),
+                    builder.value(builder.add(carried[1], toIndex(committed)))};
     })[1];
 
     builder.when(builder.isLess(frame.worker, 1), [&] {

@@ -45,8 +45,9 @@ Expected<std::string> linkSharedObject(ArrayRef<StringRef> objects, const Triple
   auto pathOf = [&](const Twine &name) { return (folder + "/" + name).str(); };
 
   std::string output = pathOf("step.so");
-  std::vector<std::string> arguments = {"ld.lld",      "-shared",           "-Bsymbolic", "-znow",
-                                        "--threads=1", "--no-mmap-output-file", "-o",        output};
+  std::vector<std::string> arguments = {"ld.lld", "-shared",     "-Bsymbolic",
+                                        "-znow",  "--threads=1", "--no-mmap-output-file",
+                                        "-o",     output};
   for (auto [number, object] : enumerate(objects)) {
     arguments.push_back(pathOf(Twine(number) + ".o"));
     if (Error error = writeToOutput(arguments.back(), [&](raw_ostream &file) {

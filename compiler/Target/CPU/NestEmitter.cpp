@@ -97,9 +97,9 @@ private:
 
     auto totalAt = [&](const Point &point) {
       auto isSame = [](Index a, Index b) { return a.offset == b.offset; };
-      return totals[llvm::find_if(points, [&](const Point &other) {
-                      return llvm::equal(point, other, isSame);
-                    }) -
+      return totals[llvm::find_if(
+                        points,
+                        [&](const Point &other) { return llvm::equal(point, other, isSame); }) -
                     points.begin()];
     };
     return llvm::map_to_vector(box.vectors(), [&](Point point) -> Value {
@@ -117,7 +117,8 @@ private:
   /// Outermost first, so the one with lanes is last.
   SmallVector<int64_t> reductionAxes() const {
     auto axes = llvm::to_vector(llvm::seq(context.loops.rank, std::ssize(context.loops.extents)));
-    llvm::stable_sort(axes, [&](int64_t a, int64_t b) { return a != plan.dotAxis && b == plan.dotAxis; });
+    llvm::stable_sort(axes,
+                      [&](int64_t a, int64_t b) { return a != plan.dotAxis && b == plan.dotAxis; });
     return axes;
   }
 
@@ -131,7 +132,8 @@ private:
     int64_t ops = std::ssize(totals) * std::ssize(reduction.getBody()->getOperations());
 
     box.sizes[axis] = step;
-    totals = builder.loop(0, whole, step, totals, axes.size() == 1 ? std::max<int64_t>(1, kUnrolledOps / ops) : 1,
+    totals = builder.loop(0, whole, step, totals,
+                          axes.size() == 1 ? std::max<int64_t>(1, kUnrolledOps / ops) : 1,
                           [&](Index origin, Values carried) {
                             box.origin[axis] = origin;
                             return accumulate(axes.drop_front(), box, std::move(carried));
@@ -174,7 +176,8 @@ private:
     double number = combiner == prim::Combiner::Sum ? 0.0 : INFINITY;
     return createScalarOrSplatConstant(
         builder, builder.getLoc(), type,
-        builder.getFloatAttr(reduction.getType(), combiner == prim::Combiner::Max ? -number : number)
+        builder
+            .getFloatAttr(reduction.getType(), combiner == prim::Combiner::Max ? -number : number)
             .getValue());
   }
 

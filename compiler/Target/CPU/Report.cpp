@@ -87,10 +87,10 @@ static std::string describeSchedule(kernel::ScheduleOp schedule, int64_t rows) {
 }
 
 std::string writeReport(ModuleOp schedules, const Cpu &cpu, int64_t rows) {
-  std::string text = fmt::format(
-      "{} for {} ({}). Times are for one core at {} GHz with {} vector multipliers.\n",
-      schedules.getName().value_or("model").str(), cpu.name, cpu.instructions->name.str(),
-      kCyclesPerNanosecond, kMultipliersPerCycle);
+  std::string text =
+      fmt::format("{} for {} ({}). Times are for one core at {} GHz with {} vector multipliers.\n",
+                  schedules.getName().value_or("model").str(), cpu.name,
+                  cpu.instructions->name.str(), kCyclesPerNanosecond, kMultipliersPerCycle);
   for (prim::EntryKind kind : {prim::EntryKind::Train, prim::EntryKind::Predict}) {
     auto all = schedules.getOps<kernel::ScheduleOp>();
     auto chosen = llvm::find_if(all, [&](kernel::ScheduleOp schedule) {

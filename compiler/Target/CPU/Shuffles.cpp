@@ -89,8 +89,9 @@ Value foldEach(CodeBuilder &builder, prim::Combiner combiner, Values vectors) {
     foldPairs([&](Value a, Value b, int64_t half) { return interleave(builder, a, b, run, half); });
   for (int64_t groups = lanes / group; groups > 1; groups /= 2)
     foldPairs([&](Value a, Value b, int64_t parity) {
-      return shuffle(builder, a, b, vectors.size() > 1 ? lanesOf(a) : lanesOf(a) / 2,
-                     [&](int64_t lane) { return lane + (lane / group * group) + (parity * group); });
+      return shuffle(
+          builder, a, b, vectors.size() > 1 ? lanesOf(a) : lanesOf(a) / 2,
+          [&](int64_t lane) { return lane + (lane / group * group) + (parity * group); });
     });
   return resize(builder, concatenate(builder, vectors), results);
 }
