@@ -6,7 +6,7 @@ target_include_directories(SmallnnAbi INTERFACE
 # Errors, buffers and files, which the JIT and the tools use too.
 add_library(SmallnnSupport STATIC Support/Error.cpp Support/File.cpp Support/Tensor.cpp)
 target_include_directories(SmallnnSupport PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(SmallnnSupport PUBLIC SmallnnAbi fmt::fmt)
+target_link_libraries(SmallnnSupport PUBLIC SmallnnAbi fmt::fmt-header-only)
 
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
