@@ -1,0 +1,45 @@
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("SMALLNN_BUILD", ROOT / "build")).resolve()
+EXAMPLE = ROOT / "examples" / "train_from_c"
+CC = ["clang-22", "-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+
+
+def run(*command, cwd):
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def needed_libraries(binary):
+    return set(re.findall(r"NEEDED +(\S+)", run("objdump", "-p", binary.name, cwd=binary.parent)))
+
+
+def assert_loss_falls(output):
+    first, last = map(float, re.findall(r"loss (\S+)", output))
+    assert 0 < last < first / 20
+
+
+@pytest.fixture
+def folder(tmp_path):
+    run(BUILD / "bin" / "smallnnc", EXAMPLE / "model.mlir", "-o", "step.so", cwd=tmp_path)
+    return tmp_path
+
+
+def test_step_needs_only_the_c_library(folder):
+    assert needed_libraries(folder / "step.so") <= {"libc.so.6", "libm.so.6"}
+
+
+def test_standalone_program_trains(folder):
+    run(*CC, "-I.", EXAMPLE / "standalone.c", "./step.so", "-o", "standalone", cwd=folder)
+    assert_loss_falls(run("./standalone", cwd=folder))
+
+
+def test_program_with_runtime_trains(folder):
+    runtime = [f"-I{ROOT}/runtime/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]
+    run(*CC, *runtime, EXAMPLE / "with_runtime.c", "-lsmallnn", "-o", "with_runtime", cwd=folder)
+    assert_loss_falls(run("./with_runtime", "step.so", cwd=folder))
