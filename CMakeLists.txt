@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(smallnn VERSION 0.1.0 LANGUAGES C CXX)
 
-option(SMALLNN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SMALLNN_BUILD_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 20)
@@ -29,5 +29,6 @@ add_subdirectory(tools)
 
 if(SMALLNN_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(test)
 endif()

@@ -1,0 +1,106 @@
+"""Times smallnn beside PyTorch and JAX. Fails if their losses differ."""
+
+import argparse
+import json
+import os
+import sys
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from statistics import median
+from subprocess import CalledProcessError
+
+from bench.binding import SmallnnError
+from bench.engines import PEERS, SMALLNN, VARIANTS, Settings
+from bench.measure import measure_limits, measure_memory, time_engines
+from bench.results import Result, compare, format_result
+from bench.worker import Worker
+from bench.workloads import GROUPS, NAMED, select
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add(
+        "workloads",
+        nargs="*",
+        default=["named"],
+        metavar="WORKLOAD",
+        help=f"{', '.join(NAMED)} (the default), any mlp<WIDTH>_b<BATCH>,"
+        f" or a group: {', '.join(GROUPS)}",
+    )
+    add("--threads", type=int, default=1, metavar="N", help="cores for each engine (default: 1)")
+    add("--cpu", default="native", metavar="NAME", help="smallnnc's --cpu")
+    add("--also", action="append", default=[], choices=VARIANTS, help="time smallnn this way too")
+    peers = parser.add_mutually_exclusive_group()
+    peers.add_argument("--peer", action="append", choices=PEERS, help="only this peer")
+    peers.add_argument("--alone", action="store_true", help="no peers, and no memory figures")
+    add("--seconds", type=float, default=1.5, help="for each engine and workload (default: 1.5)")
+    add("--rounds", type=int, default=9, help="turns that this time is split into (default: 9)")
+    add("--json", action="store_true", help="print JSON instead of the table")
+    add(
+        "--build",
+        type=Path,
+        default=os.environ.get("SMALLNN_BUILD", "build"),
+        help="the build folder (default: $SMALLNN_BUILD, or build)",
+    )
+
+    arguments = parser.parse_args()
+    cores = len(os.sched_getaffinity(0))
+    if not 1 <= arguments.threads <= cores:
+        parser.error(f"--threads is {arguments.threads}, but must be from 1 to {cores} here")
+    if arguments.rounds < 1:
+        parser.error(f"--rounds is {arguments.rounds}, but must be at least 1")
+    try:
+        arguments.workloads = [make for name in arguments.workloads for make in select(name)]
+    except ValueError as error:
+        parser.error(str(error))
+    return arguments
+
+
+def run(arguments: argparse.Namespace) -> list[Result]:
+    settings = Settings(arguments.build.resolve(), arguments.threads, arguments.cpu)
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: settings.threads])
+    ours = [SMALLNN, *(engine for name, engine in VARIANTS.items() if name in arguments.also)]
+    chosen_peers = [] if arguments.alone else arguments.peer or PEERS
+    peers = [engine for name, engine in PEERS.items() if name in chosen_peers]
+
+    results: list[Result] = []
+    memory = {}
+    with ExitStack() as stack:
+        workers = [stack.enter_context(Worker(engine)) for engine in ours + peers]
+        for make in arguments.workloads:
+            workload = make()
+            timings = time_engines(workload, workers, settings, arguments.rounds, arguments.seconds)
+            limits = measure_limits(workload, settings)
+            for engine in ours:
+                results.append(compare(workload, engine, timings, limits))
+                if not arguments.json:
+                    print(format_result(results[-1], with_header=len(results) == 1), flush=True)
+            if workload.name in NAMED and not arguments.alone:
+                memory[workload.name] = measure_memory(workload, settings)
+
+    if arguments.json:
+        report = {"threads": settings.threads, "cpu": settings.cpu, "peak_rss_mb": memory}
+        print(json.dumps(report | {"results": [asdict(result) for result in results]}, indent=2))
+        return results
+    peak = median(result.limits.peak_gflops for result in results)
+    print(f"\nFMA peak of {settings.threads} core(s): {peak:.0f} GFLOP/s")
+    for name, megabytes in memory.items():
+        sizes = ", ".join(f"{size:.0f} MB from {model}" for model, size in megabytes.items())
+        print(f"smallnn-run's peak RSS on {name}: {sizes}")
+    return results
+
+
+def main() -> None:
+    try:
+        results = run(parse_arguments())
+    except (BrokenExecutor, CalledProcessError, OSError, SmallnnError) as error:
+        sys.exit(f"bench: error: {error}")
+    if any(result.losses_agree is False for result in results):
+        sys.exit("bench: error: the engines' losses differ")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""The part of libsmallnn's C API that the benchmark and the tests use, through ctypes."""
+
+import ctypes
+import weakref
+from collections.abc import Mapping
+from ctypes import (
+    POINTER,
+    byref,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = Mapping[str, NDArray[Any]]
+
+# These follow smallnn/abi.h, smallnn/smallnn.h and smallnn/jit.h.
+_DTYPES = [np.dtype(name) for name in ("float32", "float64", "int64", "bool")]
+_ROLE_PARAMETER = 2
+
+
+class _Error(ctypes.Structure):
+    _fields_ = (("message", c_char * 1024), ("row", c_int64), ("value", c_double))
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("data", c_void_p),
+        ("dtype", c_int32),
+        ("rank", c_int32),
+        ("shape", c_int64 * 8),
+    )
+
+
+class _ModelOptions(ctypes.Structure):
+    _fields_ = (("seed", c_uint64), ("threads", c_int32))
+
+
+class _CompileOptions(ctypes.Structure):
+    _fields_ = (("file_name", c_char_p), ("cpu", c_char_p), ("model", _ModelOptions))
+
+
+class _FitOptions(ctypes.Structure):
+    _fields_ = (
+        ("epochs", c_int64),
+        ("batch_rows", c_int64),
+        ("shuffle", c_bool),
+        ("epoch_losses", POINTER(c_double)),
+        ("on_progress", c_void_p),
+        ("context", c_void_p),
+    )
+
+
+class SmallnnError(Exception):
+    """A call failed, with this message."""
+
+
+class Tensors:
+    """Named arrays in the form that the API takes, converted once so that a call costs little."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._owners = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        self.count = c_size_t(len(arrays))
+        self.table = (_Tensor * len(arrays))()
+        for i, (name, array) in enumerate(self._owners.items()):
+            dtype = _DTYPES.index(array.dtype)
+            self.table[i] = _Tensor(
+                name.encode(), array.ctypes.data, dtype, array.ndim, array.shape
+            )
+
+
+class Model:
+    """An snn_model: loaded if `path` is a shared object, compiled by the JIT if it is .mlir."""
+
+    def __init__(
+        self, build: Path, path: Path, *, seed: int = 0, threads: int = 0, cpu: str = "native"
+    ) -> None:
+        self._runtime = ctypes.CDLL(f"{build}/lib/libsmallnn.so")
+        self._error = _Error()
+        self._handle = c_void_p()
+        options = _ModelOptions(seed, threads)
+        if path.suffix == ".mlir":
+            jit = ctypes.CDLL(f"{build}/lib/libsmallnn-jit.so")
+            text = path.read_bytes()
+            how = byref(_CompileOptions(bytes(path), cpu.encode(), options))
+            self._call(
+                jit.snn_model_compile, text, c_size_t(len(text)), how, byref(self._handle), None
+            )
+        else:
+            self._call(
+                self._runtime.snn_model_load, bytes(path), byref(options), byref(self._handle)
+            )
+        weakref.finalize(self, self._runtime.snn_model_destroy, self._handle)
+
+    def _call(self, function: Any, *arguments: object) -> None:
+        if function(*arguments, byref(self._error)):
+            raise SmallnnError(self._error.message.decode(errors="replace"))
+
+    def set_parameters(self, parameters: Arrays) -> None:
+        tensors = Tensors(parameters)
+        for tensor in tensors.table:
+            self._call(self._runtime.snn_model_set, self._handle, _ROLE_PARAMETER, byref(tensor))
+
+    def step(self, batch: Tensors) -> float:
+        """Trains on one batch, and gives its loss before the update."""
+        loss = c_double()
+        self._call(
+            self._runtime.snn_model_step, self._handle, batch.table, batch.count, byref(loss)
+        )
+        return loss.value
+
+    def fit(self, data: Tensors, *, epochs: int, batch_rows: int, shuffle: bool) -> list[float]:
+        """Trains, and gives each epoch's mean loss."""
+        losses = (c_double * epochs)()
+        options = _FitOptions(epochs, batch_rows, shuffle, losses)
+        self._call(
+            self._runtime.snn_model_fit, self._handle, data.table, data.count, byref(options)
+        )
+        return losses[:]

@@ -1,0 +1,38 @@
+"""Each module here has a `prepare(workload, settings)` that gives a Trainer.
+
+They are imported only in their own processes, so that no engine pays for another's threads.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Path
+    threads: int = 1
+    cpu: str = "native"
+
+
+@dataclass(frozen=True)
+class Trainer:
+    train: Callable[[], list[float]]  # runs some more epochs, and gives their mean losses
+    compile_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    module: str
+    function: str = "prepare"
+    keeps_order: bool = True  # otherwise its losses cannot match the others'
+
+
+SMALLNN = Engine("smallnn", "smallnn")
+VARIANTS = {
+    "step": Engine("smallnn-step", "smallnn", "prepare_steps"),
+    "shuffled": Engine("smallnn-shuffled", "smallnn", "prepare_shuffled", keeps_order=False),
+    "jit": Engine("smallnn-jit", "smallnn", "prepare_jit"),
+}
+PEERS = {"torch": Engine("torch", "torch_eager"), "jax": Engine("jax", "jax_scan")}

@@ -1,0 +1,79 @@
+"""Measures one workload: each engine's speed and losses, the machine's limits, and memory."""
+
+import math
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from bench.engines import Engine, Settings, smallnn
+from bench.worker import Worker
+from bench.workloads import Workload
+
+
+@dataclass(frozen=True)
+class Timing:
+    step_us: float  # the median of the rounds
+    rounds_us: list[float]
+    compile_seconds: float
+    first_losses: list[float]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Of all the cores that the run is pinned to."""
+
+    peak_gflops: float
+    gigabytes_per_second: float
+    floor_us: float
+
+
+def time_engines(
+    workload: Workload, workers: Sequence[Worker], settings: Settings, rounds: int, seconds: float
+) -> dict[Engine, Timing]:
+    """The engines take turns, so that a drift in the machine's speed falls on all alike."""
+    starts = [worker.start(workload, settings) for worker in workers]
+    table = [[worker.time_epoch(seconds / rounds) for worker in workers] for _ in range(rounds)]
+    timings = {}
+    for i, (worker, (losses, compile_seconds)) in enumerate(zip(workers, starts, strict=True)):
+        rounds_us = [1e6 * row[i] / workload.steps_per_epoch for row in table]
+        timings[worker.engine] = Timing(median(rounds_us), rounds_us, compile_seconds, losses)
+    return timings
+
+
+def measure_limits(workload: Workload, settings: Settings) -> Limits:
+    """A step must at least multiply its matrices, read its batch, and read and write its state."""
+    footprint = math.ceil((workload.state_bytes + workload.batch_bytes) / settings.threads)
+    output = subprocess.check_output([settings.build / "bin" / "smallnn-peak", str(footprint)])
+    flop_rate, byte_rate = (float(rate) * settings.threads for rate in output.split())
+    traffic = 2 * workload.state_bytes + workload.batch_bytes
+    floor = max(workload.flops / flop_rate, traffic / byte_rate)
+    return Limits(flop_rate / 1e9, byte_rate / 1e9, floor * 1e6)
+
+
+def measure_memory(workload: Workload, settings: Settings) -> dict[str, float]:
+    """smallnn-run's peak resident megabytes, when it trains from step.so and from model.mlir."""
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        options = [
+            f"--epochs={workload.epochs_per_call}",
+            f"--batch-size={workload.batch_rows}",
+            f"--threads={settings.threads}",
+        ]
+        for name, array in workload.data.items():
+            np.save(folder / f"{name}.npy", array)
+            options.append(f"--input={name}={folder / name}.npy")
+
+        # Through `time`, since a direct child's peak starts from the size of this process.
+        report = folder / "kibibytes"
+        run = ["time", "--format=%M", f"--output={report}", f"{settings.build}/bin/smallnn-run"]
+        source = smallnn.write_source(workload, folder)
+        megabytes = {}
+        for model in (smallnn.run_compiler(source, settings), source):
+            subprocess.run([*run, model, *options], check=True, stdout=subprocess.DEVNULL)
+            megabytes[model.name] = int(report.read_text()) * 1024 / 1e6
+        return megabytes

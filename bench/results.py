@@ -1,0 +1,88 @@
+"""Compares measurements, and lays them out as a table."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bench.engines import PEERS, Engine
+from bench.measure import Limits, Timing
+from bench.workloads import Workload
+
+
+@dataclass(frozen=True)
+class Result:
+    """One way of running smallnn on one workload."""
+
+    workload: str
+    engine: str
+    timing: Timing
+    peers: dict[str, Timing]
+    speedups: dict[str, float]
+    limits: Limits
+    gflops: float
+    share_of_peak: float
+    over_floor: float
+    losses_agree: bool | None  # None if there is nothing to compare with
+
+
+def _agree(ours: Timing, theirs: Timing, steps: int) -> bool:
+    # Engines differ only in rounding, but that can flip a relu, and training amplifies it.
+    tolerance = 1e-5 + 4e-6 * steps
+    pairs = zip(ours.first_losses, theirs.first_losses, strict=True)
+    return all(math.isfinite(a) and math.isclose(a, b, rel_tol=tolerance) for a, b in pairs)
+
+
+def compare(
+    workload: Workload, engine: Engine, timings: Mapping[Engine, Timing], limits: Limits
+) -> Result:
+    timing = timings[engine]
+    peers = {name: timings[peer] for name, peer in PEERS.items() if peer in timings}
+    checks = [
+        _agree(timing, theirs, workload.steps_per_epoch)
+        for other, theirs in timings.items()
+        if other != engine and other.keeps_order and engine.keeps_order
+    ]
+    gflops = workload.flops / timing.step_us / 1e3
+    return Result(
+        workload.name,
+        engine.name,
+        timing,
+        peers,
+        speedups={name: peer.step_us / timing.step_us for name, peer in peers.items()},
+        limits=limits,
+        gflops=gflops,
+        share_of_peak=gflops / limits.peak_gflops,
+        over_floor=timing.step_us / limits.floor_us,
+        losses_agree=all(checks) if checks else None,
+    )
+
+
+def _round(value: float) -> str:
+    """To three figures, without an exponent."""
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}"
+
+
+def _line(workload: str, engine: str, cells: Sequence[str]) -> str:
+    return f"{workload:<14}{engine:<16}" + "".join(f"{cell:>10}" for cell in cells)
+
+
+def format_result(result: Result, *, with_header: bool) -> str:
+    cells = {"us/step": _round(result.timing.step_us)}
+    for name, peer in result.peers.items():
+        cells[f"{name} us"] = _round(peer.step_us)
+        cells[f"vs {name}"] = f"{_round(result.speedups[name])}x"
+    cells |= {
+        "GFLOP/s": _round(result.gflops),
+        "of peak": f"{result.share_of_peak:.0%}",
+        "floor us": _round(result.limits.floor_us),
+        "of floor": f"{result.over_floor:.2f}x",
+        "compile": f"{result.timing.compile_seconds:.2f} s",
+        "loss": f"{result.timing.first_losses[0]:#.6g}",
+        "check": {True: "agrees", False: "DIFFERS", None: "-"}[result.losses_agree],
+    }
+    lines = [_line("workload", "engine", [*cells])] if with_header else []
+    lines.append(_line(result.workload, result.engine, [*cells.values()]))
+    if result.losses_agree is False:
+        timings = {result.engine: result.timing, **result.peers}
+        lines += [f"  first losses of {name}: {t.first_losses}" for name, t in timings.items()]
+    return "\n".join(lines)

@@ -1,0 +1,56 @@
+"""Keeps an engine in a process of its own, which sleeps while the others are timed."""
+
+import importlib
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from statistics import median
+from typing import Self
+
+from bench.engines import Engine, Settings, Trainer
+from bench.workloads import Workload
+
+_trainer: Trainer  # in a worker's process
+
+
+def _start(engine: Engine, workload: Workload, settings: Settings) -> tuple[list[float], float]:
+    global _trainer
+    module = importlib.import_module(f"bench.engines.{engine.module}")
+    _trainer = getattr(module, engine.function)(workload, settings)
+    # The first epoch's loss, and the second's where the first ends before any update shows.
+    epochs = 1 if workload.steps_per_epoch > 1 else 2
+    losses: list[float] = []
+    while len(losses) < epochs:
+        losses += _trainer.train()
+    return losses[:epochs], _trainer.compile_seconds
+
+
+def _time_epoch(seconds: float) -> float:
+    end = time.perf_counter() + seconds
+    samples: list[float] = []
+    while (start := time.perf_counter()) < end or not samples:
+        epochs = len(_trainer.train())
+        samples.append((time.perf_counter() - start) / epochs)
+    return median(samples)
+
+
+class Worker:
+    """The process inherits the cores that the caller is pinned to."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.shutdown()
+
+    def start(self, workload: Workload, settings: Settings) -> tuple[list[float], float]:
+        """Begins training. Gives the first epochs' mean losses, and the seconds spent compiling."""
+        return self._process.submit(_start, self.engine, workload, settings).result()
+
+    def time_epoch(self, seconds: float) -> float:
+        """Trains for about `seconds`, and gives an epoch's median time."""
+        return self._process.submit(_time_epoch, seconds).result()
