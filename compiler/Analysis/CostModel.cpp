@@ -2,7 +2,7 @@
 
 #include "compiler/Analysis/Access.h"
 #include "compiler/Analysis/Layout.h"
-#include "llvm/ADT/TypeSwitch.h"
+
 
 using namespace mlir;
 
@@ -29,17 +29,20 @@ int64_t assumedExtent(prim::Extent extent, int64_t rows) {
   return extent == Symbol::Time ? kTypicalTime : 1;
 }
 
+bool isTranscendental(Operation *op) {
+  return isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp, math::SqrtOp>(op);
+}
+
 /// In units of one multiplication.
 static double arithmeticOf(Operation *op) {
   if (isa<arith::MulFOp>(op) && op->hasOneUse() &&
       isa<arith::AddFOp, arith::SubFOp, kernel::YieldOp>(*op->user_begin()))
     return 0; // Part of a fused multiply-add.
-  return TypeSwitch<Operation *, double>(op)
-      .Case<arith::ConstantOp, kernel::WorkerOp, kernel::ReduceOp>([](auto) { return 0; })
-      .Case<arith::DivFOp, math::SqrtOp>([](auto) { return 8; })
-      .Case<math::AbsFOp>([](auto) { return 1; })
-      .Default(
-          [](Operation *other) { return isa<math::MathDialect>(other->getDialect()) ? 16 : 1; });
+  if (isa<arith::ConstantOp, kernel::WorkerOp, kernel::ReduceOp>(op))
+    return 0;
+  if (isa<arith::DivFOp, math::SqrtOp>(op))
+    return 8;
+  return isTranscendental(op) ? 13 : 1;
 }
 
 NestCost::NestCost(kernel::NestOp nest, Layouts layouts)

@@ -65,7 +65,7 @@ TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
 
 double contractionFlops(kernel::NestOp nest, int64_t rows) {
   kernel::ReduceOp reduction = nest.getReduction();
-  if (!reduction || !reduction.getYielded().getDefiningOp<arith::MulFOp>())
+  if (!reduction || !reduction.isContraction())
     return 0;
   return 2 * elementsOf(NestLoops(nest).extents, rows);
 }

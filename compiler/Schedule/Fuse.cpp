@@ -1,5 +1,5 @@
 #include "compiler/Analysis/Access.h"
-#include "compiler/Analysis/NestLoops.h"
+#include "compiler/Analysis/CostModel.h"
 #include "compiler/Passes.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -124,6 +124,10 @@ private:
     if (producer.getExtents() != reader.getExtents() || reader.getExtents().empty() ||
         (producer.getReduction() && reader.getReduction()) ||
         sizeOf(producer) + sizeOf(reader) > kMaxFusedOps)
+      return false;
+    // A polynomial's coefficients and a block of accumulators do not fit the registers together.
+    if (producer.getReduction() && producer.getReduction().isContraction() &&
+        llvm::any_of(llvm::make_pointer_range(*reader.getBody()), isTranscendental))
       return false;
     // These cannot run on padding, which would keep the producer from using lanes over rows.
     if (effectsOf(reader).checks || llvm::any_of(effectsOf(reader).writes, hasScatteredRows))

@@ -119,6 +119,10 @@ prim::Shape ReduceOp::getShape() { return decode(getExtents()); }
 
 Value ReduceOp::getYielded() { return cast<YieldOp>(getBody()->getTerminator()).getValue(); }
 
+bool ReduceOp::isContraction() {
+  return getCombiner() == prim::Combiner::Sum && getYielded().getDefiningOp<arith::MulFOp>();
+}
+
 LogicalResult ReduceOp::verify() {
   if (!getBody()->mightHaveTerminator() || getYielded().getType() != getType())
     return emitOpError() << "must yield " << getType();

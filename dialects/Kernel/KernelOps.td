@@ -172,6 +172,8 @@ def Kernel_ReduceOp : Kernel_Op<"reduce", [SingleBlock, RecursiveMemoryEffects,
   let extraClassDeclaration = [{
     prim::Shape getShape();
     mlir::Value getYielded();
+    /// Whether it sums products.
+    bool isContraction();
   }];
   let hasVerifier = 1;
 }

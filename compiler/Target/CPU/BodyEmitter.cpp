@@ -132,17 +132,12 @@ Value BodyEmitter::position(kernel::PositionOp op, const Point &point, bool asVe
   if (!asVector)
     return narrow(first);
 
-  SmallVector<Attribute> steps;
-  for (int64_t lane : llvm::seq(box.lanes)) {
+  bool counts = llvm::all_of(llvm::seq(box.lanes), [&](int64_t lane) {
     Index index = indexAt(moved(point, *box.laneAxis, lane));
-    if (index.base != first.base)
-      return fromLanes(op.getType(), point, [&](const Point &at) { return narrow(indexAt(at)); });
-    steps.push_back(builder.getIntegerAttr(op.getType(), index.offset - first.offset));
-  }
-  auto type = cast<VectorType>(widen(op.getType()));
-  Value start = vector::BroadcastOp::create(builder, type, narrow(first));
-  return arith::AddIOp::create(
-      builder, start, arith::ConstantOp::create(builder, DenseElementsAttr::get(type, steps)));
+    return index.base == first.base && index.offset == first.offset + lane;
+  });
+  return counts ? builder.count(narrow(first), box.lanes)
+                : fromLanes(op.getType(), point, [&](const Point &at) { return narrow(indexAt(at)); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -278,7 +273,7 @@ static Value messageOf(CodeBuilder &builder, kernel::CheckOp op) {
 void BodyEmitter::check(kernel::CheckOp op, const Point &point) {
   Value fault = context.frame.fault;
   Value fails =
-      arith::XOrIOp::create(builder, get(op.getCondition(), point), builder.boolean(true));
+      builder.negate(get(op.getCondition(), point));
   Value value = get(op.getValue(), point);
   builder.when(fails, [&] {
     Value earlier = builder.load(builder.pointerType(), fault, offsetof(snn_fault, message));

@@ -3,6 +3,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -89,6 +90,17 @@ Value CodeBuilder::isLess(Index a, Index b) {
 }
 
 Value CodeBuilder::boolean(bool value) { return arith::ConstantIntOp::create(*this, value, 1); }
+
+Value CodeBuilder::negate(Value condition) { return binary<arith::XOrIOp>(condition, boolean(true)); }
+
+Value CodeBuilder::count(Value first, int64_t lanes) {
+  auto type = VectorType::get(lanes, first.getType());
+  SmallVector<Attribute> steps = llvm::map_to_vector(
+      llvm::seq(lanes), [&](int64_t lane) -> Attribute { return getIntegerAttr(first.getType(), lane); });
+  Value start = createOrFold<vector::BroadcastOp>(type, first);
+  return createOrFold<arith::AddIOp>(
+      start, arith::ConstantOp::create(*this, DenseElementsAttr::get(type, steps)));
+}
 
 Type CodeBuilder::pointerType() { return getType<LLVM::LLVMPointerType>(); }
 

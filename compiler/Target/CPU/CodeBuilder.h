@@ -38,6 +38,9 @@ public:
   Index evaluate(mlir::AffineExpr expression, llvm::ArrayRef<Index> variables);
   mlir::Value isLess(Index a, Index b);
   mlir::Value boolean(bool value);
+  mlir::Value negate(mlir::Value condition);
+  /// The vector `first, first + 1, ...`.
+  mlir::Value count(mlir::Value first, int64_t lanes);
 
   mlir::Type pointerType();
   mlir::Value null();

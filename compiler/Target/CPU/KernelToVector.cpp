@@ -23,6 +23,7 @@ namespace {
 
 /// A nest this long becomes a function: the call is lost in it, and equal nests compile once.
 constexpr double kOutlinedCycles = 150;
+constexpr int64_t kRowsFilledAtOnce = 16;
 
 /// Emits the two functions of an `snn_schedule`.
 class ScheduleEmitter {
@@ -216,20 +217,33 @@ private:
           padding = std::max(padding, axis < plan.block.size() ? plan.block[axis] : plan.dotLanes);
     });
     Index first = builder.add(stepStart, frame.tileStart);
-    auto set = [&](Index place, Index row) {
-      builder.store(builder.value(row), frame.rowTable, builder.mul(place, sizeof(int64_t)));
-    };
-    auto fill = [&](function_ref<Index(Index)> rowAt) {
-      builder.loop(0, frame.rows, 1, [&](Index r) { set(r, rowAt(builder.add(first, r))); });
-      if (padding > 1)
-        builder.loop(frame.rows, builder.roundUp(frame.rows, padding), 1,
-                     [&](Index r) { set(r, rowAt(builder.add(first, frame.rows) + -1)); });
+    Index last = builder.add(first, frame.rows) + -1;
+    auto place = [&](Index row) { return builder.mul(row, sizeof(int64_t)); };
+    // `rowsAt` gives the rows at some consecutive positions.
+    auto fill = [&](function_ref<Value(Index, VectorType)> rowsAt) {
+      auto run = [&](Index begin, Index end, int64_t length, auto positionOf) {
+        auto type = VectorType::get(length, builder.getI64Type());
+        builder.loop(begin, end, length, [&](Index row) {
+          builder.store(rowsAt(positionOf(builder.add(first, row)), type), frame.rowTable, place(row));
+        });
+      };
+      Index whole = 0;
+      if (schedule.getTypicalRows() >= kRowsFilledAtOnce) {
+        whole = builder.mul(builder.div(frame.rows, kRowsFilledAtOnce), kRowsFilledAtOnce);
+        run(0, whole, kRowsFilledAtOnce, std::identity());
+      }
+      run(whole, builder.roundUp(frame.rows, padding), 1,
+          [&](Index position) { return padding > 1 ? builder.min(position, last) : position; });
     };
     Value inOrder = builder.isNull(order);
-    builder.when(inOrder, [&] { fill([](Index position) { return position; }); });
-    builder.when(arith::XOrIOp::create(builder, inOrder, builder.boolean(true)), [&] {
-      fill([&](Index position) -> Index {
-        return builder.load(builder.getI64Type(), order, builder.mul(position, sizeof(int64_t)));
+    builder.when(inOrder, [&] {
+      fill([&](Index position, VectorType type) {
+        return builder.count(builder.value(position), type.getNumElements());
+      });
+    });
+    builder.when(builder.negate(inOrder), [&] {
+      fill([&](Index position, VectorType type) {
+        return builder.load(type, order, place(position));
       });
     });
   }

@@ -163,12 +163,12 @@ private:
   }
 
   Value firstLanes(Index count) {
-    auto type = VectorType::get(plan.dotLanes, builder.getI32Type());
-    SmallVector<int32_t> numbers = llvm::to_vector(llvm::seq<int32_t>(type.getNumElements()));
-    Value lanes = arith::ConstantOp::create(builder, builder.getI32VectorAttr(numbers));
-    Value limit = builder.createOrFold<arith::TruncIOp>(builder.getI32Type(), builder.value(count));
-    return builder.createOrFold<arith::CmpIOp>(
-        arith::CmpIPredicate::slt, lanes, builder.createOrFold<vector::BroadcastOp>(type, limit));
+    auto narrow = [&](Index index) {
+      return builder.createOrFold<arith::TruncIOp>(builder.getI32Type(), builder.value(index));
+    };
+    Value lanes = builder.count(narrow(0), plan.dotLanes);
+    Value limit = builder.createOrFold<vector::BroadcastOp>(lanes.getType(), narrow(count));
+    return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, lanes, limit);
   }
 
   Value identity(Type type) {
