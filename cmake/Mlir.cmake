@@ -8,11 +8,13 @@ include(AddLLVM)
 include(AddMLIR)
 set(MLIR_TABLEGEN_EXE ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen)
 
+include(${CMAKE_CURRENT_LIST_DIR}/StaticLlvm.cmake)
+
 add_library(SmallnnMlir INTERFACE)
 target_include_directories(SmallnnMlir INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(SmallnnMlir SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS}
                            ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(SmallnnMlir INTERFACE MLIR LLVM)
+target_link_libraries(SmallnnMlir INTERFACE SmallnnLlvm)
 
 # smallnn_tablegen(<target> <file.td> <output> <mlir-tblgen arguments>...)
 # The output is included by the .td file's directory, as in "dialects/Prim/PrimOps.h.inc".

@@ -58,6 +58,5 @@ target_sources(SmallnnCompiler PRIVATE
   Target/CPU/VectorToLlvm.cpp
   Target/CPU/Workspace.cpp
 )
-target_link_libraries(SmallnnCompiler PRIVATE lldELF lldCommon)
 # The generated header embeds abi.h.
 target_compile_options(SmallnnCompiler PRIVATE --embed-dir=${PROJECT_SOURCE_DIR} -Wno-c23-extensions)

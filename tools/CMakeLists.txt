@@ -1,5 +1,5 @@
 add_executable(smallnn-opt smallnn-opt/main.cpp)
-target_link_libraries(smallnn-opt PRIVATE SmallnnCompiler)
+target_link_libraries(smallnn-opt PRIVATE SmallnnCompiler MLIROptLib)
 
 add_executable(smallnnc smallnnc/main.cpp)
 target_link_libraries(smallnnc PRIVATE SmallnnCompiler)

@@ -13,10 +13,10 @@ using prim::Symbol;
 constexpr double kLoadsPerCycle = 2;
 constexpr double kInstructionsPerCycle = 4;
 constexpr double kAccumulateLatency = 4;
-/// A chain this short overlaps with the next block's in an out-of-order core.
+/// An out-of-order core runs this many iterations of a reduction beside the previous block's end.
 constexpr double kOverlappedIterations = 8;
 constexpr double kLoopInstructions = 2;
-constexpr double kBlockCycles = 2;
+constexpr double kDivisionCycles = 4;
 /// Compile time and instruction cache: 100 more instructions must save 1% of the time.
 constexpr double kPricePerInstruction = 1e-4;
 constexpr int64_t kTypicalTime = 32;
@@ -40,8 +40,6 @@ static double arithmeticOf(Operation *op) {
     return 0; // Part of a fused multiply-add.
   if (isa<arith::ConstantOp, kernel::WorkerOp, kernel::ReduceOp>(op))
     return 0;
-  if (isa<arith::DivFOp, math::SqrtOp>(op))
-    return 8;
   return isTranscendental(op) ? 13 : 1;
 }
 
@@ -67,6 +65,7 @@ NestCost::Work NestCost::describe(Operation *op, Layouts layouts) const {
   Work work{.axes = op->getNumResults() ? loops.axesOf(op->getResult(0)) : ~uint64_t{0}};
   if (!isa<kernel::LoadOp, kernel::StoreOp>(op)) {
     work.arithmetic = arithmeticOf(op);
+    work.divides = isa<arith::DivFOp, math::SqrtOp>(op);
     return work;
   }
   Access access = Access::of(op);
@@ -125,8 +124,19 @@ bool NestCost::fitsRegisters(const RegisterPlan &plan) const {
 }
 
 double NestCost::Demand::cycles() const {
-  return std::max({arithmetic / kMultipliersPerCycle, loads / kLoadsPerCycle, stores,
-                   (instructions() + kLoopInstructions) / kInstructionsPerCycle});
+  double issue = (instructions() + control) / kInstructionsPerCycle;
+  double busiest = std::max({arithmetic / kMultipliersPerCycle, loads / kLoadsPerCycle, stores,
+                             divisions * kDivisionCycles, issue});
+  // No unit stays fully busy, so fewer instructions are somewhat faster all the same.
+  return busiest + (issue / 16);
+}
+
+void NestCost::Demand::add(const Demand &other, double times) {
+  arithmetic += other.arithmetic * times;
+  loads += other.loads * times;
+  stores += other.stores * times;
+  divisions += other.divisions * times;
+  control += other.control * times;
 }
 
 NestCost::Demand NestCost::demand(ArrayRef<Work> work, ArrayRef<int64_t> counts,
@@ -135,20 +145,23 @@ NestCost::Demand NestCost::demand(ArrayRef<Work> work, ArrayRef<int64_t> counts,
   for (auto [axis, count] : llvm::enumerate(counts))
     blocked |= uint64_t{count >= 2} << axis;
 
-  Demand total;
+  Demand total{.control = kLoopInstructions};
   for (const Work &op : work) {
     double instances = 1;
     for (auto [axis, count] : llvm::enumerate(counts))
       instances *= op.axes >> axis & 1 ? static_cast<double>(count) : 1;
     total.arithmetic += op.arithmetic * instances;
+    total.divisions += op.divides ? instances : 0;
     if (!op.loads && !op.stores)
       continue;
     if (laneAxis && (op.axes & ~op.contiguousAxes) >> *laneAxis & 1) {
       // Neighbours in the block can be loaded together and transposed; else it is lane by lane.
       uint64_t transposable = op.loads ? op.contiguousAxes & blocked : 0;
       instances *= static_cast<double>(lanes);
-      if (transposable)
-        instances /= std::min(4.0, static_cast<double>(counts[llvm::countr_zero(transposable)]));
+      if (transposable) {
+        auto count = static_cast<double>(counts[llvm::countr_zero(transposable)]);
+        instances *= std::ceil(count / 4) / count;
+      }
       total.arithmetic += instances * 1.5;
     }
     (op.loads ? total.loads : total.stores) += instances;
@@ -178,9 +191,12 @@ NestCost::Estimate NestCost::estimateBlock(const RegisterPlan &plan, ArrayRef<in
                                       llvm::countr_zero<uint64_t>(plan.lanes));
     after.arithmetic += 3 * results * (static_cast<double>(plan.lanes) - 1 + unpaired);
   }
-  double chain = kAccumulateLatency * std::max(iterations - kOverlappedIterations, iterations / 4);
-  return {std::max(iterations * each.cycles(), chain) + after.cycles() + kBlockCycles,
-          each.instructions() + after.instructions()};
+  double instructions = each.instructions() + after.instructions();
+  double overlapped = std::min(iterations, kOverlappedIterations);
+  after.add(each, overlapped);
+  after.control += kLoopInstructions;
+  return {after.cycles() + ((iterations - overlapped) * std::max(each.cycles(), kAccumulateLatency)),
+          instructions};
 }
 
 NestCost::Estimate NestCost::estimate(const RegisterPlan &plan, int64_t rows) const {

@@ -33,6 +33,7 @@ private:
   struct Work {
     uint64_t axes;
     double arithmetic = 0;
+    bool divides = false;
     bool loads = false;
     bool stores = false;
     /// For an access, the loop axes that step through it contiguously.
@@ -43,7 +44,11 @@ private:
     double arithmetic = 0;
     double loads = 0;
     double stores = 0;
+    double divisions = 0;
+    double control = 0;
+    /// The busiest unit sets the time.
     double cycles() const;
+    void add(const Demand &other, double times);
     double instructions() const { return arithmetic + loads + stores; }
   };
   struct Estimate {

@@ -57,6 +57,8 @@ private:
   ValueRange beginFunction(StringRef name, TypeRange inputs, TypeRange results) {
     builder.setInsertionPoint(schedule);
     auto function = func::FuncOp::create(builder, name, builder.getFunctionType(inputs, results));
+    // The descriptor refers to it by name, so it must not be merged with an equal function.
+    function->setAttr("exported_as", function.getSymNameAttr());
     builder.setInsertionPointToEnd(function.addEntryBlock());
     return function.getArguments();
   }
