@@ -15,6 +15,10 @@ add_library(SmallnnCompiler STATIC
   Driver/Compile.cpp
   Driver/Parse.cpp
   Driver/Pipeline.cpp
+  Reference/Elementwise.cpp
+  Reference/Evaluator.cpp
+  Reference/GradientCheck.cpp
+  Reference/Interpreter.cpp
   Transforms/ExpandComposites.cpp
   Transforms/ExpandOptimizer.cpp
   Transforms/ExpandRandom.cpp

@@ -40,11 +40,18 @@ struct Fault {
   double value = 0;
 };
 
+struct EvaluatorOptions {
+  /// Evaluates what the back ends are given, to test the passes that lead there.
+  bool simplified = false;
+  /// Lets gradients through every `stop_gradient` that the source spells out.
+  bool ignoreStopGradient = false;
+};
+
+/// f32 is computed as f64, with no rounding. Integers wrap at their width.
 class Evaluator {
 public:
-  /// Takes a model, or a module of primitives. `morePasses` is a pipeline, as smallnn-opt spells
-  /// it, that runs after the front end.
-  explicit Evaluator(Source source, std::string_view morePasses = {});
+  /// Takes a model, or a module of primitives.
+  explicit Evaluator(Source source, EvaluatorOptions options = {});
   ~Evaluator();
 
   /// Located messages. If there are any, there are no slots and `run` faults.
@@ -52,8 +59,11 @@ public:
   /// In the order of the artifact's slots.
   const std::vector<SlotInfo> &slots() const;
 
-  /// Runs one step on all rows of the inputs, and stores what it writes in `slots`. A fault leaves
-  /// them as they were. A loss sum that is absent counts as zero.
+  /// Whether `ignoreStopGradient` found any.
+  bool ignoredStopGradient() const;
+
+  /// Runs one step on all rows of the inputs, or on one row if there are none, and stores what it
+  /// writes in `slots`. A fault leaves them as they were. A loss sum that is absent counts as zero.
   [[nodiscard]] std::optional<Fault> run(snn_entry entry, Slots &slots) const;
 
 private:
