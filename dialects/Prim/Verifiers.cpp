@@ -88,10 +88,10 @@ LogicalResult EntryOp::verify() {
   return success();
 }
 
-/// Upstream's verifiers accept scalars, unnamed dimensions, and `rows` for `time`.
-static LogicalResult verifyUpstreamOp(Operation *op) {
-  if (!isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-      op->getNumResults() == 0 || !isa<TensorType>(op->getResult(0).getType()))
+/// Upstream's verifiers accept scalars, unnamed dimensions, and `rows` for a static size.
+static LogicalResult verifyElementwise(Operation *op) {
+  if (!op->hasTrait<OpTrait::Elementwise>() || op->getNumResults() == 0 ||
+      !isa<TensorType>(op->getResult(0).getType()))
     return success();
   for (Value value : llvm::concat<Value>(op->getResults(), op->getOperands())) {
     if (!isa<RankedTensorType>(value.getType()) || !hasNamedSymbols(value.getType()))
@@ -110,7 +110,7 @@ LogicalResult EntryOp::verifyRegions() {
       return write.emitOpError() << "is the second write to " << write.getSlotAttr()
                                  << " in this entry";
   return failure(
-      walk([](Operation *op) { return WalkResult(verifyUpstreamOp(op)); }).wasInterrupted());
+      walk([](Operation *op) { return WalkResult(verifyElementwise(op)); }).wasInterrupted());
 }
 
 static FailureOr<SlotOp> verifySlotUse(Operation *op, FlatSymbolRefAttr name, Type type,
