@@ -100,8 +100,9 @@ static Value softplus(Lowering &b, SoftplusOp op, Value x) {
 }
 
 static Value integerPower(Lowering &b, Value x, int exponent) {
+  // Dividing last would overflow in the gradient long before the gradient itself does.
   if (exponent < 0)
-    return b.div(1.0, integerPower(b, x, -exponent));
+    return integerPower(b, b.div(1.0, x), -exponent);
   if (exponent == 1)
     return x;
   Value root = integerPower(b, x, exponent / 2);
@@ -121,11 +122,12 @@ static Value power(Lowering &b, Value x, Value exponent) {
   return b.apply<math::PowFOp>(x, exponent);
 }
 
-// As in PyTorch, the slope at a scalar bound is 0, and a tie with a tensor splits the gradient.
+// As in PyTorch, the slope is 0 at a scalar bound and at NaN. A tie with a tensor splits it.
 static Value clamp(Lowering &b, Value x, Value low, Value high) {
-  if (prim::shapeOf(low).empty() && prim::shapeOf(high).empty())
-    return b.clamp(x, low, high);
-  return b.apply<arith::MinimumFOp>(b.apply<arith::MaximumFOp>(x, low), high);
+  if (!prim::shapeOf(low).empty() || !prim::shapeOf(high).empty())
+    return b.apply<arith::MinimumFOp>(b.apply<arith::MaximumFOp>(x, low), high);
+  Value isNan = b.compare(CmpFPredicate::UNO, x, x);
+  return b.clamp(b.select(isNan, b.apply<prim::StopGradientOp>(x), x), low, high);
 }
 
 static Lowered where(Lowering &b, WhereOp) {

@@ -35,9 +35,12 @@ static auto ofDifference(auto formula) {
 static Value huber(Lowering &b, HuberOp op, Value difference) {
   double delta = op.getDelta();
   Value distance = b.apply<math::AbsFOp>(difference);
-  Value square = b.mul(b.mul(difference, difference), 0.5);
+  Value isFar = b.compare(CmpFPredicate::OGE, distance, delta);
+  // An infinity in the branch that is not taken would make the gradient 0 * inf.
+  Value near = b.select(isFar, 0.0, difference);
+  Value square = b.mul(b.mul(near, near), 0.5);
   Value line = b.mul(b.sub(distance, delta / 2), delta);
-  return b.select(b.compare(CmpFPredicate::OLT, distance, delta), square, line);
+  return b.select(isFar, line, square);
 }
 
 /// A loss of a prediction and a target that does not broadcast.
