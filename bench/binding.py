@@ -1,6 +1,7 @@
 """The part of libsmallnn's C API that the benchmark and the tests use, through ctypes."""
 
 import ctypes
+import enum
 import weakref
 from collections.abc import Mapping
 from ctypes import (
@@ -25,8 +26,18 @@ from numpy.typing import NDArray
 Arrays = Mapping[str, NDArray[Any]]
 
 # These follow smallnn/abi.h, smallnn/smallnn.h and smallnn/jit.h.
-_DTYPES = [np.dtype(name) for name in ("float32", "float64", "int64", "bool")]
-_ROLE_PARAMETER = 2
+DTYPES = [np.dtype(name) for name in ("float32", "float64", "int64", "bool")]
+
+
+class Role(enum.IntEnum):
+    INPUT = 0
+    OUTPUT = 1
+    PARAMETER = 2
+    GRADIENT = 3
+    STATE = 4
+    HYPERPARAMETER = 5
+    SEED = 6
+    LOSS_SUM = 7
 
 
 class _Error(ctypes.Structure):
@@ -74,7 +85,7 @@ class Tensors:
         self.count = c_size_t(len(arrays))
         self.table = (_Tensor * len(arrays))()
         for i, (name, array) in enumerate(self._owners.items()):
-            dtype = _DTYPES.index(array.dtype)
+            dtype = DTYPES.index(array.dtype)
             self.table[i] = _Tensor(
                 name.encode(), array.ctypes.data, dtype, array.ndim, array.shape
             )
@@ -110,7 +121,7 @@ class Model:
     def set_parameters(self, parameters: Arrays) -> None:
         tensors = Tensors(parameters)
         for tensor in tensors.table:
-            self._call(self._runtime.snn_model_set, self._handle, _ROLE_PARAMETER, byref(tensor))
+            self._call(self._runtime.snn_model_set, self._handle, Role.PARAMETER, byref(tensor))
 
     def step(self, batch: Tensors) -> float:
         """Trains on one batch, and gives its loss before the update."""
@@ -128,3 +139,42 @@ class Model:
             self._runtime.snn_model_fit, self._handle, data.table, data.count, byref(options)
         )
         return losses[:]
+
+    def gradients(self, batch: Tensors) -> float:
+        """Computes one batch's gradients, for `get`, and gives its loss."""
+        loss = c_double()
+        self._call(
+            self._runtime.snn_model_gradients, self._handle, batch.table, batch.count, byref(loss)
+        )
+        return loss.value
+
+    def evaluate(self, data: Tensors, *, batch_rows: int = 0) -> float:
+        loss = c_double()
+        rows = c_int64(batch_rows)
+        self._call(
+            self._runtime.snn_model_evaluate,
+            self._handle,
+            data.table,
+            data.count,
+            rows,
+            byref(loss),
+        )
+        return loss.value
+
+    def predict(self, data: Tensors, *, batch_rows: int = 0) -> None:
+        """Computes the outputs, for `get`."""
+        rows = c_int64(batch_rows)
+        self._call(self._runtime.snn_model_predict, self._handle, data.table, data.count, rows)
+
+    def get(self, role: Role, name: str) -> NDArray[Any]:
+        """Gives a copy."""
+        view = _Tensor()
+        self._call(self._runtime.snn_model_get, self._handle, role, name.encode(), byref(view))
+        array = np.empty(view.shape[: view.rank], DTYPES[view.dtype])
+        ctypes.memmove(array.ctypes.data, view.data, array.nbytes)
+        return array
+
+    def set_hyperparameter(self, name: str, value: float) -> None:
+        self._call(
+            self._runtime.snn_model_set_hyperparameter, self._handle, name.encode(), c_double(value)
+        )

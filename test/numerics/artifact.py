@@ -1,0 +1,162 @@
+"""Calls a compiled model through smallnn/abi.h, with every buffer fenced and any team size."""
+
+import ctypes
+import enum
+import mmap
+import threading
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int32, c_int64, c_void_p
+
+import numpy as np
+
+from bench.binding import DTYPES, Role
+
+LIBC = ctypes.CDLL(None)
+ROWS = -1
+WORKSPACE_ALIGNMENT = 64
+# As a float of either width, a run of these is NaN.
+POISON = 0xFF
+
+Entry = enum.IntEnum("Entry", "INITIALIZE TRAIN GRADIENTS EVALUATE PREDICT", start=0)
+
+
+class Slot(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        *((name, c_int32) for name in ("role", "dtype", "entries", "rank")),
+        ("shape", c_int64 * 8),
+    )
+
+
+class Call(ctypes.Structure):
+    _fields_ = (
+        *((name, c_void_p) for name in ("slots", "workspace", "order")),
+        *((name, c_int64) for name in ("first", "end", "batch_rows", "data_rows", "time")),
+        ("steps_done", c_int64),
+        ("fault_message", c_char_p),
+        ("fault_row", c_int64),
+        ("fault_value", c_double),
+    )
+
+
+class Schedule(ctypes.Structure):
+    _fields_ = (
+        *((name, c_int32) for name in ("entry", "max_workers")),
+        *((name, c_int64) for name in ("max_rows", "worker_rows")),
+        *((name, c_double) for name in ("fixed_ns", "row_ns", "team_ns")),
+        ("workspace_bytes", CFUNCTYPE(c_int64, POINTER(Call), c_int32)),
+        ("run", CFUNCTYPE(None, POINTER(Call), c_int32, c_int32, c_void_p, c_void_p)),
+    )
+
+
+class Descriptor(ctypes.Structure):
+    _fields_ = (
+        *((name, c_int32) for name in ("abi_version", "isa", "slot_count", "schedule_count")),
+        ("slots", POINTER(Slot)),
+        ("schedules", POINTER(Schedule)),
+    )
+
+
+class Fenced:
+    """A poisoned array that ends at a page which faults on any access, and follows more poison."""
+
+    def __init__(self, shape, dtype):
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        end = (size // mmap.PAGESIZE + 2) * mmap.PAGESIZE
+        memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
+        memory[:] = POISON
+        assert LIBC.mprotect(c_void_p(memory.ctypes.data + end), mmap.PAGESIZE, 0) == 0
+        self.before = memory[: end - size]
+        self.array = memory[end - size : end].view(dtype).reshape(shape)
+
+    def is_intact(self):
+        return (self.before == POISON).all()
+
+
+def run_team(schedule, call, workers):
+    """Worker 0 is the calling thread."""
+    barrier = (c_int64 * 8)()  # Room for a pthread_barrier_t.
+    assert LIBC.pthread_barrier_init(barrier, None, workers) == 0
+
+    def work(worker):
+        schedule.run(call, worker, workers, LIBC.pthread_barrier_wait, barrier)
+
+    others = [threading.Thread(target=work, args=[worker]) for worker in range(1, workers)]
+    for thread in others:
+        thread.start()
+    work(0)
+    for thread in others:
+        thread.join()
+
+
+class Artifact:
+    """An initialised model. `workers` is cut to what a schedule takes."""
+
+    def __init__(self, path, *, seed=0, workers=1):
+        descriptor = Descriptor.in_dll(ctypes.CDLL(path), "smallnn_artifact")
+        self.schedules = descriptor.schedules[: descriptor.schedule_count]
+        self.slots = {
+            (slot.role, slot.name.decode()): slot
+            for slot in descriptor.slots[: descriptor.slot_count]
+        }
+        self.workers = workers
+        self.buffers = {}
+        for key in self.slots:
+            self._allocate(key, rows=1)
+        self._only(Role.SEED)[...] = seed
+        self.run(Entry.INITIALIZE, {})
+
+    def _allocate(self, key, rows):
+        slot = self.slots[key]
+        shape = [rows if size == ROWS else size for size in slot.shape[: slot.rank]]
+        self.buffers[key] = Fenced(shape, DTYPES[slot.dtype])
+
+    def _only(self, role):
+        return next(buffer.array for key, buffer in self.buffers.items() if key[0] == role)
+
+    def get(self, role, name):
+        return self.buffers[role, name].array.copy()
+
+    def snapshot(self, roles=(Role.PARAMETER, Role.STATE)):
+        return {key: x.array.tobytes() for key, x in self.buffers.items() if key[0] in roles}
+
+    def schedule(self, entry, batch_rows):
+        return next(s for s in self.schedules if s.entry == entry and batch_rows <= s.max_rows)
+
+    def run(self, entry, inputs, *, batch_rows=None, order=None):
+        """Gives the finished call, with the mean `loss` of its rows."""
+        rows = max(map(len, inputs.values()), default=1)
+        for key in self.slots:
+            if key[0] in (Role.INPUT, Role.OUTPUT):
+                self._allocate(key, rows)
+        for name, array in inputs.items():
+            self.buffers[Role.INPUT, name].array[...] = array
+        self._only(Role.LOSS_SUM)[...] = 0
+        pointers = (c_void_p * len(self.slots))(
+            *(
+                self.buffers[key].array.ctypes.data if slot.entries >> entry & 1 else None
+                for key, slot in self.slots.items()
+            )
+        )
+        call = Call(
+            ctypes.addressof(pointers), end=rows, batch_rows=batch_rows or rows, data_rows=rows
+        )
+        fences = list(self.buffers.values())
+        if order is not None:
+            fences.append(Fenced([rows], np.int64))
+            fences[-1].array[:] = order
+            call.order = fences[-1].array.ctypes.data
+
+        schedule = self.schedule(entry, call.batch_rows)
+        workers = min(self.workers, schedule.max_workers)
+        size = schedule.workspace_bytes(call, workers)
+        fences.append(Fenced([size + -size % WORKSPACE_ALIGNMENT], np.uint8))
+        call.workspace = fences[-1].array.ctypes.data
+        unchanged = (
+            (Role.INPUT,) if entry <= Entry.TRAIN else (Role.INPUT, Role.PARAMETER, Role.STATE)
+        )
+        before = self.snapshot(unchanged)
+        run_team(schedule, call, workers)
+        assert all(fence.is_intact() for fence in fences)
+        assert self.snapshot(unchanged) == before
+        call.loss = self._only(Role.LOSS_SUM).item() / rows
+        return call
