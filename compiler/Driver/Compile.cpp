@@ -68,7 +68,7 @@ Compilation compile(Source source, const CompileOptions &options) {
   if (!run(schedulingStages()))
     return result;
   cpu::Descriptor descriptor(*module, cpu->instructions->abi, source.text);
-  result.header = cpu::writeHeader(descriptor);
+  result.header = std::string(kHeaderMark) + cpu::writeHeader(descriptor);
   result.report = cpu::writeReport(*module, *cpu, options.reportRows);
   if (!run(cpuStages()))
     return result;

@@ -53,6 +53,12 @@ int fail(const Twine &message) {
   return 1;
 }
 
+/// The header's name is derived and not typed, so it may be that of an unrelated file.
+bool isUsersOwn(StringRef header) {
+  ErrorOr<std::unique_ptr<MemoryBuffer>> file = MemoryBuffer::getFile(header);
+  return file && !(*file)->getBuffer().starts_with(smallnn::kHeaderMark);
+}
+
 /// Through a temporary file, so that a failure leaves what was there.
 Error write(StringRef path, StringRef contents) {
   return writeToOutput(path, [&](raw_ostream &stream) {
@@ -72,8 +78,10 @@ int main(int argc, char **argv) {
     return fail("nothing to do; pass -o step.so, --emit=STAGE or --report");
   if (links && !output.empty() && (output == "-" || output == header))
     return fail("-o needs a file name such as step.so, since step.h goes beside it");
-  if (sys::fs::equivalent(model, output) || (links && sys::fs::equivalent(model, header)))
+  if (sys::fs::equivalent(model, output) )
     return fail("the output would overwrite " + model);
+  if (links && !output.empty() && isUsersOwn(header))
+    return fail("the header would overwrite " + header + ", which smallnnc did not write");
   if (sys::fs::is_directory(output))
     return fail(output + " is a folder; -o needs a file name such as step.so");
   if (options.reportRows < 1)

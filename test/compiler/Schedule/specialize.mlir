@@ -1,0 +1,50 @@
+// RUN: smallnn-opt %s --pass-pipeline="builtin.module(builtin.module(snn-specialize))" \
+// RUN:   | FileCheck %s --implicit-check-not=kernel.schedule
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @small_weights_get_a_short_and_a_tiled_schedule
+// CHECK: kernel.schedule train attributes {max_rows = 8 : i64, row_capacity = 8 : i64}
+// CHECK: kernel.schedule train attributes {row_capacity = 64 : i64, typical_rows = 64 : i64}
+// CHECK-LABEL: module @large_weights_also_keep_middling_batches_whole
+// CHECK: kernel.schedule train attributes {max_rows = 8 : i64
+// CHECK: kernel.schedule train attributes {max_rows = 128 : i64, row_capacity = 128 : i64
+// CHECK: kernel.schedule train attributes {row_capacity = {{[0-9]+}} : i64
+// CHECK-LABEL: module @pairs_of_rows_are_never_tiled
+// CHECK: kernel.schedule train attributes {max_rows = 32768 : i64, typical_rows = 64 : i64}
+
+module @small_weights_get_a_short_and_a_tiled_schedule attributes {kernel.target = #avx2} {
+  prim.slot @w parameter "w" : tensor<8xf32>
+  kernel.schedule train {
+    %w = kernel.slot @w : <f32[8]>
+    kernel.steps {
+      kernel.nest (%r) in [rows] {
+        %0 = kernel.load %w[0] : <f32[8]>
+      }
+    }
+  }
+}
+
+module @large_weights_also_keep_middling_batches_whole attributes {kernel.target = #avx2} {
+  prim.slot @w parameter "w" : tensor<100000xf32>
+  kernel.schedule train {
+    %w = kernel.slot @w : <f32[100000]>
+    kernel.steps {
+      kernel.nest (%r) in [rows] {
+        %0 = kernel.load %w[0] : <f32[100000]>
+      }
+    }
+  }
+}
+
+module @pairs_of_rows_are_never_tiled attributes {kernel.target = #avx2} {
+  prim.slot @w parameter "w" : tensor<8xf32>
+  kernel.schedule train {
+    %w = kernel.slot @w : <f32[8]>
+    kernel.steps {
+      kernel.nest (%r, %s) in [rows, rows] {
+        %0 = kernel.load %w[0] : <f32[8]>
+      }
+    }
+  }
+}

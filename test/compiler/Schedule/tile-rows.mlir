@@ -1,0 +1,80 @@
+// RUN: smallnn-opt %s --split-input-file --snn-tile-rows | FileCheck %s
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @a_sum_over_rows_is_partial_then_combined
+// CHECK: %[[PARTIAL:.*]] = kernel.buffer : <f32[workers, 3]>
+// CHECK: kernel.tiles {
+// CHECK:   %[[TILE:.*]] = kernel.reduce sum -> f32 (%{{.*}}) in [rows]
+// CHECK:   %[[W:.*]] = kernel.worker
+// CHECK:   %[[RUNNING:.*]] = arith.addf %{{.*}}, %[[TILE]]
+// CHECK:   %[[FIRST:.*]] = kernel.first_tile
+// CHECK:   %[[NEXT:.*]] = arith.select %[[FIRST]], %[[TILE]], %[[RUNNING]]
+// CHECK:   kernel.store %[[NEXT]], %[[PARTIAL]][%[[W]], %{{.*}}]
+// CHECK-NOT: kernel.tiles
+// CHECK: kernel.reduce sum -> f32 (%[[EACH:.*]]) in [workers]
+// CHECK-NEXT: kernel.load %[[PARTIAL]][%[[EACH]], %{{.*}}]
+module @a_sum_over_rows_is_partial_then_combined attributes {kernel.target = #avx2} {
+  kernel.schedule train attributes {row_capacity = 64} {
+    %x = kernel.slot @x : <f32[rows, 3]>
+    %sum = kernel.buffer : <f32[3]>
+    kernel.steps {
+      kernel.nest (%i) in [3] {
+        %0 = kernel.reduce sum -> f32 (%r) in [rows] {
+          %1 = kernel.load %x[%r, %i] : <f32[rows, 3]>
+          kernel.yield %1 : f32
+        }
+        kernel.store %0, %sum[%i] : <f32[3]>
+      }
+    }
+  }
+}
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// `tanh` could run in either pass; it waits for the second, so it need not be kept.
+// CHECK-LABEL: module @rows_that_need_a_reduction_take_a_second_pass
+// CHECK: kernel.buffer {per_tile} : <f32[rows]>
+// CHECK-NEXT: kernel.buffer : <f32[rows]>
+// CHECK: kernel.tiles
+// CHECK:   math.exp
+// CHECK: in [workers]
+// CHECK: kernel.tiles
+// CHECK:   math.tanh
+// CHECK:   arith.subf
+module @rows_that_need_a_reduction_take_a_second_pass attributes {kernel.target = #avx2} {
+  kernel.schedule predict attributes {row_capacity = 64} {
+    %x = kernel.slot @x : <f32[rows]>
+    %y = kernel.slot @y : <f32[rows]>
+    %exp = kernel.buffer : <f32[rows]>
+    %tanh = kernel.buffer : <f32[rows]>
+    %max = kernel.buffer : <f32[]>
+    kernel.steps {
+      kernel.nest (%r) in [rows] {
+        %0 = kernel.load %x[%r] : <f32[rows]>
+        %1 = math.exp %0 : f32
+        kernel.store %1, %exp[%r] : <f32[rows]>
+      }
+      kernel.nest (%r) in [rows] {
+        %0 = kernel.load %exp[%r] : <f32[rows]>
+        %1 = math.tanh %0 : f32
+        kernel.store %1, %tanh[%r] : <f32[rows]>
+      }
+      kernel.nest () in [] {
+        %0 = kernel.reduce max -> f32 (%r) in [rows] {
+          %1 = kernel.load %exp[%r] : <f32[rows]>
+          kernel.yield %1 : f32
+        }
+        kernel.store %0, %max[] : <f32[]>
+      }
+      kernel.nest (%r) in [rows] {
+        %0 = kernel.load %tanh[%r] : <f32[rows]>
+        %1 = kernel.load %max[] : <f32[]>
+        %2 = arith.subf %0, %1 : f32
+        kernel.store %2, %y[%r] : <f32[rows]>
+      }
+    }
+  }
+}
