@@ -3,7 +3,6 @@
 #include "compiler/Analysis/Access.h"
 #include "compiler/Analysis/Layout.h"
 
-
 using namespace mlir;
 
 namespace smallnn {
@@ -195,7 +194,8 @@ NestCost::Estimate NestCost::estimateBlock(const RegisterPlan &plan, ArrayRef<in
   double overlapped = std::min(iterations, kOverlappedIterations);
   after.add(each, overlapped);
   after.control += kLoopInstructions;
-  return {after.cycles() + ((iterations - overlapped) * std::max(each.cycles(), kAccumulateLatency)),
+  return {after.cycles() +
+              ((iterations - overlapped) * std::max(each.cycles(), kAccumulateLatency)),
           instructions};
 }
 

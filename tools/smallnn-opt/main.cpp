@@ -15,7 +15,8 @@ namespace smallnn {
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   smallnn::registerDialects(registry);
-  registry.insert<smallnn::kernel::KernelDialect, mlir::func::FuncDialect, mlir::scf::SCFDialect,
+  registry.insert<smallnn::kernel::KernelDialect, mlir::arith::ArithDialect,
+                  mlir::math::MathDialect, mlir::func::FuncDialect, mlir::scf::SCFDialect,
                   mlir::vector::VectorDialect, mlir::LLVM::LLVMDialect>();
   smallnn::registerSmallnnPasses();
   mlir::registerCSE();

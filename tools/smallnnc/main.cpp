@@ -44,8 +44,8 @@ Arguments parseArguments(int argc, char **argv) {
   cl::HideUnrelatedOptions(category);
   cl::SetVersionPrinter([](raw_ostream &stream) { stream << "smallnnc " SMALLNN_VERSION "\n"; });
   cl::ParseCommandLineOptions(argc, argv, "Compiles a model's training step to a shared object\n");
-  return {model, output, report,
-          {.cpu = cpu, .emit = emit, .reportRows = batchSize, .verify = verify}};
+  return {
+      model, output, report, {.cpu = cpu, .emit = emit, .reportRows = batchSize, .verify = verify}};
 }
 
 int fail(const Twine &message) {
@@ -78,7 +78,7 @@ int main(int argc, char **argv) {
     return fail("nothing to do; pass -o step.so, --emit=STAGE or --report");
   if (links && !output.empty() && (output == "-" || output == header))
     return fail("-o needs a file name such as step.so, since step.h goes beside it");
-  if (sys::fs::equivalent(model, output) )
+  if (sys::fs::equivalent(model, output))
     return fail("the output would overwrite " + model);
   if (links && !output.empty() && isUsersOwn(header))
     return fail("the header would overwrite " + header + ", which smallnnc did not write");

@@ -136,8 +136,9 @@ Value BodyEmitter::position(kernel::PositionOp op, const Point &point, bool asVe
     Index index = indexAt(moved(point, *box.laneAxis, lane));
     return index.base == first.base && index.offset == first.offset + lane;
   });
-  return counts ? builder.count(narrow(first), box.lanes)
-                : fromLanes(op.getType(), point, [&](const Point &at) { return narrow(indexAt(at)); });
+  return counts
+             ? builder.count(narrow(first), box.lanes)
+             : fromLanes(op.getType(), point, [&](const Point &at) { return narrow(indexAt(at)); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -272,8 +273,7 @@ static Value messageOf(CodeBuilder &builder, kernel::CheckOp op) {
 
 void BodyEmitter::check(kernel::CheckOp op, const Point &point) {
   Value fault = context.frame.fault;
-  Value fails =
-      builder.negate(get(op.getCondition(), point));
+  Value fails = builder.negate(get(op.getCondition(), point));
   Value value = get(op.getValue(), point);
   builder.when(fails, [&] {
     Value earlier = builder.load(builder.pointerType(), fault, offsetof(snn_fault, message));

@@ -91,12 +91,16 @@ Value CodeBuilder::isLess(Index a, Index b) {
 
 Value CodeBuilder::boolean(bool value) { return arith::ConstantIntOp::create(*this, value, 1); }
 
-Value CodeBuilder::negate(Value condition) { return binary<arith::XOrIOp>(condition, boolean(true)); }
+Value CodeBuilder::negate(Value condition) {
+  return binary<arith::XOrIOp>(condition, boolean(true));
+}
 
 Value CodeBuilder::count(Value first, int64_t lanes) {
   auto type = VectorType::get(lanes, first.getType());
-  SmallVector<Attribute> steps = llvm::map_to_vector(
-      llvm::seq(lanes), [&](int64_t lane) -> Attribute { return getIntegerAttr(first.getType(), lane); });
+  SmallVector<Attribute> steps =
+      llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) -> Attribute {
+        return getIntegerAttr(first.getType(), lane);
+      });
   Value start = createOrFold<vector::BroadcastOp>(type, first);
   return createOrFold<arith::AddIOp>(
       start, arith::ConstantOp::create(*this, DenseElementsAttr::get(type, steps)));

@@ -25,21 +25,28 @@ class Exponentials {
 public:
   Exponentials(OpBuilder &builder, Value x) : b(x.getLoc(), builder), x(x) {}
 
+  /// `2^n` is applied in two halves, since it may be out of range where the result is not.
   Value exp() {
-    auto [half, p] = halfScaleAndExpm1();
-    return twice(fma(half, p, half));
+    auto [p, exponents] = reduce(clamp(-104, 89), 2 * kBias);
+    Value first = arith::ShRUIOp::create(b, exponents, integer(1));
+    Value scale = powerOfTwo(first);
+    return mul(fma(scale, p, scale), powerOfTwo(arith::SubIOp::create(b, exponents, first)));
   }
 
+  /// Twice `2^(n - 1) p + (2^(n - 1) - 1/2)`, which is exact for small `x` and reaches `n = 128`.
   Value expm1() {
-    auto [half, p] = halfScaleAndExpm1();
-    return twice(fma(half, p, add(half, number(-0.5))));
+    auto [p, exponent] = reduce(clamp(-20, 89), kBias - 1);
+    Value scale = powerOfTwo(exponent);
+    Value half = fma(scale, p, add(scale, number(-0.5)));
+    return add(half, half);
   }
 
   /// With `x = n ln(2) / 2 + r` and `s = 2^n`, the first term's tanh is `(s - 1) / (s + 1)`, and
   /// the addition formula does the rest. Once `s + 1` rounds to `s`, the result is exactly one.
   Value tanh() {
     Value bounded = clamp(-10, 10);
-    auto [n, s] = powerOfTwoNear(bounded, 2 * std::numbers::log2e, 0);
+    auto [n, exponent] = round(bounded, 2 * std::numbers::log2e, kBias);
+    Value s = powerOfTwo(exponent);
     Value r = fma(n, number(-std::numbers::ln2 / 2), bounded);
     Value square = mul(r, r);
     Value t = fma(polynomial(square, {0.131102224, -0.333312646}), mul(square, r), r);
@@ -49,33 +56,35 @@ public:
   }
 
 private:
-  /// `2^(n - 1)` and `expm1(r)`, where `x = n ln(2) + r`. The halving keeps `n = 128` in range.
-  std::pair<Value, Value> halfScaleAndExpm1() {
+  static constexpr int kBias = 127;
+
+  /// `expm1(r)` and `n + bias`, where `value = n ln(2) + r`.
+  std::pair<Value, Value> reduce(Value value, int bias) {
     constexpr double kLn2Head = 0.693359375; // Its products with `n` are exact.
-    Value bounded = clamp(-87.5, 89);
-    auto [n, half] = powerOfTwoNear(bounded, std::numbers::log2e, -1);
-    Value r = fma(n, number(kLn2Head - std::numbers::ln2), fma(n, number(-kLn2Head), bounded));
+    auto [n, biased] = round(value, std::numbers::log2e, bias);
+    Value r = fma(n, number(kLn2Head - std::numbers::ln2), fma(n, number(-kLn2Head), value));
     Value tail = polynomial(r, {0.00138825148, 0.0083665823, 0.0416672018, 0.166665432, 0.5});
-    return {half, fma(tail, mul(r, r), r)};
+    return {fma(tail, mul(r, r), r), biased};
   }
 
-  /// `n = round(value * scale)` and `2^(n + shift)`, which is zero if its exponent is -127.
-  std::pair<Value, Value> powerOfTwoNear(Value value, double scale, int shift) {
-    // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here with its bias.
-    double rounder = 0x1.8p23 + 127 + shift;
+  /// `n = round(value * scale)`, and an integer whose low bits are `n + bias`.
+  std::pair<Value, Value> round(Value value, double scale, int bias) {
+    // Adding 1.5 * 2^23 leaves no room for a fraction.
+    double rounder = 0x1.8p23 + bias;
     Value rounded = fma(value, number(scale), number(rounder));
-    Type integers = b.getI32Type();
-    if (auto vector = dyn_cast<VectorType>(x.getType()))
-      integers = vector.clone(integers);
-    Value exponent = arith::ShLIOp::create(b, arith::BitcastOp::create(b, integers, rounded),
-                                           createScalarOrSplatConstant(b, b.getLoc(), integers, 23));
-    return {add(rounded, number(-rounder)), arith::BitcastOp::create(b, x.getType(), exponent)};
+    return {add(rounded, number(-rounder)), arith::BitcastOp::create(b, integerType(), rounded)};
+  }
+
+  Value powerOfTwo(Value biasedExponent) {
+    return arith::BitcastOp::create(b, x.getType(),
+                                    arith::ShLIOp::create(b, biasedExponent, integer(23)));
   }
 
   /// Keeps NaN.
   Value clamp(double low, double high) {
     auto bound = [&](Value value, CmpFPredicate exceeds, Value limit) -> Value {
-      return arith::SelectOp::create(b, arith::CmpFOp::create(b, exceeds, value, limit), limit, value);
+      return arith::SelectOp::create(b, arith::CmpFOp::create(b, exceeds, value, limit), limit,
+                                     value);
     };
     return bound(bound(x, CmpFPredicate::OLT, number(low)), CmpFPredicate::OGT, number(high));
   }
@@ -89,12 +98,19 @@ private:
   }
 
   Value number(double value) {
-    return createScalarOrSplatConstant(b, b.getLoc(), x.getType(), APFloat(static_cast<float>(value)));
+    return createScalarOrSplatConstant(b, b.getLoc(), x.getType(),
+                                       APFloat(static_cast<float>(value)));
   }
   Value add(Value lhs, Value rhs) { return arith::AddFOp::create(b, lhs, rhs); }
   Value mul(Value lhs, Value rhs) { return arith::MulFOp::create(b, lhs, rhs); }
   Value fma(Value lhs, Value rhs, Value addend) { return math::FmaOp::create(b, lhs, rhs, addend); }
-  Value twice(Value value) { return add(value, value); }
+  Value integer(int64_t value) {
+    return createScalarOrSplatConstant(b, b.getLoc(), integerType(), value);
+  }
+  Type integerType() {
+    auto vector = dyn_cast<VectorType>(x.getType());
+    return vector ? Type(vector.clone(b.getI32Type())) : b.getI32Type();
+  }
 
   ImplicitLocOpBuilder b;
   Value x;
@@ -114,7 +130,8 @@ LogicalResult expandExtreme(Op op, PatternRewriter &rewriter) {
   ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
   Value a = op.getLhs();
   Value b = op.getRhs();
-  Value extreme = arith::SelectOp::create(builder, arith::CmpFOp::create(builder, Wins, a, b), a, b);
+  Value extreme =
+      arith::SelectOp::create(builder, arith::CmpFOp::create(builder, Wins, a, b), a, b);
   Value isNan = arith::CmpFOp::create(builder, CmpFPredicate::UNO, a, a);
   rewriter.replaceOpWithNewOp<arith::SelectOp>(op, isNan, a, extreme);
   return success();

@@ -226,7 +226,8 @@ private:
       auto run = [&](Index begin, Index end, int64_t length, auto positionOf) {
         auto type = VectorType::get(length, builder.getI64Type());
         builder.loop(begin, end, length, [&](Index row) {
-          builder.store(rowsAt(positionOf(builder.add(first, row)), type), frame.rowTable, place(row));
+          builder.store(rowsAt(positionOf(builder.add(first, row)), type), frame.rowTable,
+                        place(row));
         });
       };
       Index whole = 0;
