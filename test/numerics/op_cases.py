@@ -237,7 +237,7 @@ SHAPES = Group(
         exact("transpose %series, axes = [1, 0, 2]", lambda series: series.transpose(0, 1)),
         summing("mul %x, %v", torch.mul),
         summing("sub %column, %v", torch.sub),
-        summing("div %x, %scalar", torch.div),
+        Case("div %x, %scalar", torch.div, SUM, LONG_SUM),
         summing("add %series, %z", torch.add),
         summing("constant [1, -2, 0.5]; mul %z, %_", lambda z: z * z.new_tensor([1, -2, 0.5])),
     ],

@@ -16,7 +16,7 @@ class Tolerance(enum.Enum):
     STEEP_TAIL = (32, "element or 1")
     # A sum's error follows the size of its terms, not of its result.
     SUM = (8, "tensor")
-    # Tens of thousands of terms, or sums of sums through the layers of a network.
+    # Thousands of terms, or sums of sums through the layers of a network.
     LONG_SUM = (32, "tensor")
     # Twenty steps, each of which starts from the errors of those before.
     TRAINING = (256, "tensor")
