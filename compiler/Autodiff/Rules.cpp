@@ -79,17 +79,15 @@ static Value ofBroadcast(Vjp &v) {
 static Value ofSlice(Vjp &v) {
   auto slice = cast<prim::SliceOp>(v.op);
   int64_t axis = slice.getAxis();
+  int64_t before = slice.getStart();
+  int64_t after =
+      slice.getInput().getType().getDimSize(axis) - slice.getType().getDimSize(axis) - before;
   SmallVector<Value> pieces;
-  auto appendZeros = [&](int64_t size) {
-    prim::Shape shape = prim::shapeOf(v.x);
-    shape[axis] = size;
-    if (size > 0)
-      pieces.push_back(v.splat(0, prim::tensorType(shape, getElementTypeOrSelf(v.x))));
-  };
-  int64_t end = slice.getStart() + slice.getType().getDimSize(axis);
-  appendZeros(slice.getStart());
+  if (before > 0)
+    pieces.push_back(v.zerosAlong(v.x, axis, before));
   pieces.push_back(v.grad);
-  appendZeros(slice.getInput().getType().getDimSize(axis) - end);
+  if (after > 0)
+    pieces.push_back(v.zerosAlong(v.x, axis, after));
   return v.concat(pieces, axis);
 }
 

@@ -9,6 +9,9 @@ using namespace mlir;
 
 namespace smallnn::simplify {
 
+/// A product may be revisited as it grows, so the cost stays linear only with a limit on its size.
+constexpr size_t kMaxFactors = 32;
+
 static bool isProduct(Operation *op) { return isa_and_present<arith::MulFOp, arith::NegFOp>(op); }
 
 /// Whether `op` is a product that only a larger product uses.
@@ -27,6 +30,8 @@ static Value gatherFactors(Operation *root, prim::Builder &b) {
   SmallVector<Value> factors;
   size_t negations = 0;
   for (SmallVector<Value> pending = {root->getResult(0)}; !pending.empty();) {
+    if (factors.size() + negations + pending.size() > kMaxFactors)
+      return {};
     Value value = pending.pop_back_val();
     Operation *op = value.getDefiningOp();
     if (op == root || isPartialProduct(op)) {

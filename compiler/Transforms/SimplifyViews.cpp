@@ -2,7 +2,7 @@
 
 #include "mlir/IR/TypeUtilities.h"
 
-#include <set>
+#include <map>
 
 using namespace mlir;
 
@@ -91,33 +91,81 @@ static Value simplifyConcat(prim::ConcatOp op, prim::Builder &) {
   return op.getInputs().size() == 1 ? op.getInputs().front() : Value();
 }
 
-static bool isPadded(prim::ConcatOp concat) {
-  return concat && concat->hasOneUse() &&
-         llvm::any_of(concat.getInputs(), [](Value piece) { return splatValue(piece) == 0; });
+/// The concat that gives `value`, if it pads something with zeros and has no other use.
+static prim::ConcatOp asPadded(Value value) {
+  auto concat = value.getDefiningOp<prim::ConcatOp>();
+  bool pads = concat && concat->hasOneUse() &&
+              llvm::any_of(concat.getInputs(), [](Value piece) { return splatValue(piece) == 0; });
+  return pads ? concat : nullptr;
 }
 
-/// The gradients of a tensor's slices are padded with zeros and summed. Summing them piece by piece
-/// lets the zeros drop out.
-static Value addPiecewise(arith::AddFOp op, prim::Builder &b) {
-  auto lhs = op.getLhs().getDefiningOp<prim::ConcatOp>();
-  auto rhs = op.getRhs().getDefiningOp<prim::ConcatOp>();
-  if (!isPadded(lhs) || !isPadded(rhs) || lhs.getAxis() != rhs.getAxis())
+/// Splits `rest + padded` in two. Any other op gives nulls.
+static std::pair<Value, prim::ConcatOp> splitPaddedSum(Operation *op) {
+  if (auto sum = dyn_cast_if_present<arith::AddFOp>(op)) {
+    if (prim::ConcatOp padded = asPadded(sum.getRhs()))
+      return {sum.getLhs(), padded};
+    if (prim::ConcatOp padded = asPadded(sum.getLhs()))
+      return {sum.getRhs(), padded};
+  }
+  return {};
+}
+
+/// The sum of padded tensors as one concat, or null if two of their pieces overlap only in part.
+static Value overlay(ArrayRef<prim::ConcatOp> terms, prim::Builder &b) {
+  prim::ConcatOp first = terms.front();
+  int64_t axis = first.getAxis();
+  std::map<std::pair<int64_t, int64_t>, SmallVector<Value, 1>> ranges;
+  for (prim::ConcatOp term : terms) {
+    int64_t start = 0;
+    for (Value piece : term.getInputs()) {
+      int64_t end = start + sizeAlong(piece, axis);
+      if (splatValue(piece) != 0)
+        ranges[{start, end}].push_back(piece);
+      start = end;
+    }
+  }
+  auto overlap = [](auto &left, auto &right) { return left.first.second > right.first.first; };
+  if (std::ranges::adjacent_find(ranges, overlap) != ranges.end())
     return {};
-  int64_t axis = lhs.getAxis();
-  std::set<int64_t> ends;
-  for (prim::ConcatOp concat : {lhs, rhs}) {
-    int64_t end = 0;
-    for (Value piece : concat.getInputs())
-      ends.insert(end += sizeAlong(piece, axis));
-  }
+
   SmallVector<Value> pieces;
-  int64_t start = 0;
-  for (int64_t end : ends) {
-    Value left = b.slice(lhs, axis, start, end - start);
-    pieces.push_back(b.add(left, b.slice(rhs, axis, start, end - start)));
-    start = end;
+  int64_t filled = 0;
+  for (const auto &[range, addends] : ranges) {
+    if (range.first > filled)
+      pieces.push_back(b.zerosAlong(first, axis, range.first - filled));
+    pieces.push_back(llvm::accumulate(llvm::drop_begin(addends), addends.front(),
+                                      [&](Value x, Value y) { return b.add(x, y); }));
+    filled = range.second;
   }
+  if (int64_t left = sizeAlong(first, axis) - filled; left > 0)
+    pieces.push_back(b.zerosAlong(first, axis, left));
   return b.concat(pieces, axis);
+}
+
+/// The gradients of a tensor's slices are padded with zeros and summed in a chain. Taking the whole
+/// chain at once, from its end, keeps the cost linear in the number of slices.
+static Value joinPaddedSum(arith::AddFOp op, prim::Builder &b) {
+  auto [rest, last] = splitPaddedSum(op);
+  if (!last)
+    return {};
+  auto matches = [&](prim::ConcatOp padded) {
+    return padded && padded.getAxis() == last.getAxis();
+  };
+  if (op->hasOneUse() && matches(splitPaddedSum(*op->user_begin()).second))
+    return {};
+
+  SmallVector<prim::ConcatOp> terms = {last};
+  while (rest && rest.hasOneUse()) {
+    auto [earlier, padded] = splitPaddedSum(rest.getDefiningOp());
+    if (!padded)
+      padded = asPadded(rest);
+    if (!matches(padded))
+      break;
+    terms.push_back(padded);
+    rest = earlier;
+  }
+  Value joined = terms.size() > 1 ? overlay(terms, b) : Value();
+  return joined && rest ? b.add(rest, joined) : joined;
 }
 
 static Value reduceNothing(prim::ReduceOp op, prim::Builder &b) {
@@ -153,7 +201,7 @@ static Value reduceBeforeBroadcast(prim::ReduceOp op, prim::Builder &b) {
 
 void addViewRules(RewritePatternSet &patterns) {
   addRules(patterns, simplifyBroadcast, simplifyReshape, reshapeBroadcast, simplifySlice,
-           simplifyConcat, addPiecewise, reduceNothing, reduceBeforeBroadcast);
+           simplifyConcat, joinPaddedSum, reduceNothing, reduceBeforeBroadcast);
 }
 
 } // namespace smallnn::simplify

@@ -90,6 +90,12 @@ Value Builder::slice(Value x, int64_t axis, int64_t start, int64_t size) {
   return SliceOp::create(*this, tensorType(shape, getElementTypeOrSelf(x)), x, axis, start);
 }
 
+Value Builder::zerosAlong(Value x, int64_t axis, int64_t size) {
+  Shape shape = shapeOf(x);
+  shape[axis] = size;
+  return splat(0, tensorType(shape, getElementTypeOrSelf(x)));
+}
+
 Value Builder::concat(ValueRange pieces, int64_t axis) {
   if (pieces.size() == 1)
     return pieces.front();
@@ -103,15 +109,16 @@ Value Builder::concat(ValueRange pieces, int64_t axis) {
 }
 
 Value Builder::countElements(ArrayRef<Extent> shape, Type element) {
-  Value count = splat(static_cast<double>(staticElements(shape)), tensorType({}, element));
-  for (Extent extent : shape) {
-    if (extent.isStatic())
-      continue;
-    Value size = ExtentOp::create(*this, tensorType({}, getI64Type()), extent.symbol());
-    size = convert(size, element);
-    count = isa<FloatType>(element) ? mul(size, count) : apply<arith::MulIOp>(size, count);
-  }
-  return count;
+  SmallVector<Value> factors;
+  for (Extent extent : shape)
+    if (!extent.isStatic())
+      factors.push_back(
+          convert(ExtentOp::create(*this, tensorType({}, getI64Type()), extent.symbol()), element));
+  if (int64_t fixed = staticElements(shape); fixed != 1 || factors.empty())
+    factors.push_back(splat(static_cast<double>(fixed), tensorType({}, element)));
+  return llvm::accumulate(llvm::drop_begin(factors), factors.front(), [&](Value x, Value y) {
+    return isa<FloatType>(element) ? mul(x, y) : apply<arith::MulIOp>(x, y);
+  });
 }
 
 Value Builder::reduce(Combiner combiner, Value x, ArrayRef<int64_t> axes) {

@@ -53,6 +53,8 @@ public:
   Value broadcast(Value x, llvm::ArrayRef<int64_t> axes, llvm::ArrayRef<Extent> shape);
   Value reshape(Value x, llvm::ArrayRef<Extent> shape);
   Value slice(Value x, int64_t axis, int64_t start, int64_t size);
+  /// Zeros with the shape of `x`, except for `size` along `axis`.
+  Value zerosAlong(Value x, int64_t axis, int64_t size);
   Value concat(mlir::ValueRange pieces, int64_t axis);
   /// The number of elements in a tensor of `shape`, as a scalar.
   Value countElements(llvm::ArrayRef<Extent> shape, mlir::Type element);

@@ -139,7 +139,7 @@ static Lowered reduction(Lowering &b, Op op) {
     reduced.push_back(std::exchange(kept[axis], 1));
   Value result = b.reduce(kCombiner, *x, *axes);
   if (std::is_same_v<Op, MeanOp>)
-    result = divide(b, result, countElements(b, reduced, getElementTypeOrSelf(result)));
+    result = divide(b, result, b.countElements(reduced, getElementTypeOrSelf(result)));
   return op.getKeepdims() ? b.reshape(result, kept) : result;
 }
 

@@ -51,19 +51,6 @@ Value divide(prim::Builder &b, Value x, Value divisor) {
   return b.div(x, divisor);
 }
 
-Value countElements(prim::Builder &b, ArrayRef<prim::Extent> shape, Type element) {
-  Value count;
-  auto multiplyBy = [&](Value factor) { count = count ? b.mul(count, factor) : factor; };
-  for (prim::Extent extent : shape)
-    if (!extent.isStatic())
-      multiplyBy(b.convert(
-          prim::ExtentOp::create(b, prim::tensorType({}, b.getI64Type()), extent.symbol()),
-          element));
-  if (int64_t fixed = prim::staticElements(shape); fixed != 1 || !count)
-    multiplyBy(b.splat(static_cast<double>(fixed), prim::tensorType({}, element)));
-  return count;
-}
-
 Exponentials::Exponentials(prim::Builder &b, Value logits, int64_t axis) {
   // The shift cancels in the result, so a gradient through it would be wasted work.
   Value maximum = b.apply<prim::StopGradientOp>(b.reduce(prim::Combiner::Max, logits, axis));

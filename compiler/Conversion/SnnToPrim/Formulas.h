@@ -18,9 +18,6 @@ mlir::Value expand(prim::Builder &b, mlir::Value x, llvm::ArrayRef<prim::Extent>
 /// `x / divisor`, with one division in all if the divisor is a scalar.
 mlir::Value divide(prim::Builder &b, mlir::Value x, mlir::Value divisor);
 
-/// The number of elements in `shape`, as a scalar.
-mlir::Value countElements(prim::Builder &b, llvm::ArrayRef<prim::Extent> shape, mlir::Type element);
-
 /// The parts of a softmax.
 struct Exponentials {
   Exponentials(prim::Builder &b, mlir::Value logits, int64_t axis);

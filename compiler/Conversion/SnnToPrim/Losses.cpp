@@ -18,7 +18,7 @@ static Value reduceLosses(Lowering &b, StringRef reduction, Value losses, Value 
     return total;
   return b.div(total, shares
                           ? b.sumAll(shares)
-                          : countElements(b, prim::shapeOf(losses), getElementTypeOrSelf(losses)));
+                          : b.countElements(prim::shapeOf(losses), getElementTypeOrSelf(losses)));
 }
 
 /// A loss of the difference between a prediction and its target.

@@ -62,7 +62,7 @@ Lowering Conversion::beginEntry(EntryKind kind, ArrayRef<Operation *> roots) {
 Lowering Conversion::beginLossEntry(EntryKind kind) {
   Lowering b = beginEntry(kind, optimizer);
   Value loss = b.convert(b.resultOf(optimizer), b.getF64Type());
-  Value share = b.mul(loss, countElements(b, {prim::Symbol::Rows}, b.getF64Type()));
+  Value share = b.mul(loss, b.countElements({prim::Symbol::Rows}, b.getF64Type()));
   write(b, lossSum, b.add(read(b, lossSum), share));
   return b;
 }
