@@ -1,8 +1,14 @@
 add_library(SmallnnCompiler STATIC
+  Analysis/Access.cpp
+  Analysis/CostModel.cpp
+  Analysis/Layout.cpp
+  Analysis/NestLoops.cpp
+  Analysis/StepCost.cpp
   Autodiff/Activity.cpp
   Autodiff/Differentiate.cpp
   Autodiff/Pullback.cpp
   Autodiff/Rules.cpp
+  Conversion/PrimToKernel.cpp
   Conversion/SnnToPrim/Axes.cpp
   Conversion/SnnToPrim/Declarations.cpp
   Conversion/SnnToPrim/Elementwise.cpp
@@ -19,25 +25,6 @@ add_library(SmallnnCompiler STATIC
   Reference/Evaluator.cpp
   Reference/GradientCheck.cpp
   Reference/Interpreter.cpp
-  Transforms/ExpandComposites.cpp
-  Transforms/ExpandOptimizer.cpp
-  Transforms/ExpandRandom.cpp
-  Transforms/Simplify.cpp
-  Transforms/SimplifyElementwise.cpp
-  Transforms/SimplifyProducts.cpp
-  Transforms/SimplifyViews.cpp
-)
-target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt)
-smallnn_precompile_mlir(SmallnnCompiler)
-smallnn_tablegen(SmallnnCompiler Passes.td Passes.h.inc -gen-pass-decls -name Smallnn)
-
-target_sources(SmallnnCompiler PRIVATE
-  Analysis/Access.cpp
-  Analysis/CostModel.cpp
-  Analysis/Layout.cpp
-  Analysis/NestLoops.cpp
-  Analysis/StepCost.cpp
-  Conversion/PrimToKernel.cpp
   Schedule/BlockRegisters.cpp
   Schedule/ChooseLayouts.cpp
   Schedule/Distribute.cpp
@@ -61,6 +48,16 @@ target_sources(SmallnnCompiler PRIVATE
   Target/CPU/Shuffles.cpp
   Target/CPU/VectorToLlvm.cpp
   Target/CPU/Workspace.cpp
+  Transforms/ExpandComposites.cpp
+  Transforms/ExpandOptimizer.cpp
+  Transforms/ExpandRandom.cpp
+  Transforms/Simplify.cpp
+  Transforms/SimplifyElementwise.cpp
+  Transforms/SimplifyProducts.cpp
+  Transforms/SimplifyViews.cpp
 )
+target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt)
+smallnn_precompile_mlir(SmallnnCompiler)
+smallnn_tablegen(SmallnnCompiler Passes.td Passes.h.inc -gen-pass-decls -name Smallnn)
 # The generated header embeds abi.h.
 target_compile_options(SmallnnCompiler PRIVATE --embed-dir=${PROJECT_SOURCE_DIR} -Wno-c23-extensions)

@@ -11,10 +11,6 @@ struct snn_model : Model {
 
 namespace {
 
-snn_status failNull(const char *argument, snn_error *error) {
-  return fail(error, SNN_BAD_ARGUMENT, "argument '{}' is NULL", argument);
-}
-
 snn_status create(Bytes image, const snn_model_options *given, snn_model **result,
                   snn_error *error) {
   const snn_model_options options = given ? *given : snn_model_options{};

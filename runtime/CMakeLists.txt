@@ -6,6 +6,7 @@ target_include_directories(SmallnnAbi INTERFACE
 # Errors, buffers and files, which the JIT and the tools use too.
 add_library(SmallnnSupport STATIC Support/Error.cpp Support/File.cpp Support/Tensor.cpp)
 target_include_directories(SmallnnSupport PUBLIC ${PROJECT_SOURCE_DIR})
+# Clang and GCC mangle the function behind fmt::format_to differently, so libfmt.so may lack it.
 target_link_libraries(SmallnnSupport PUBLIC SmallnnAbi fmt::fmt-header-only)
 
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -29,6 +30,7 @@ add_library(smallnn::runtime ALIAS SmallnnRuntime)
 set_target_properties(SmallnnRuntime PROPERTIES OUTPUT_NAME smallnn EXPORT_NAME runtime SOVERSION 0)
 target_link_libraries(SmallnnRuntime PUBLIC SmallnnAbi
   PRIVATE SmallnnSupport nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(SmallnnRuntime PRIVATE LINKER:--exclude-libs,ALL)
 set_source_files_properties(Checkpoint/Checkpoint.cpp Checkpoint/Safetensors.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions)
 

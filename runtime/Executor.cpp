@@ -9,7 +9,7 @@ namespace {
 static_assert(kCacheLineBytes % SNN_WORKSPACE_ALIGNMENT == 0);
 
 /// About twice the time that a sleeping thread takes to wake: shorter calls cannot win it back.
-constexpr double kWorthWakingNs = 200e3;
+constexpr double kWorthWakingNs = 300e3;
 
 double estimateStepNs(const snn_schedule &schedule, int64_t batchRows, int32_t workers) {
   const auto rows = static_cast<double>(std::max(batchRows, schedule.worker_rows * workers));
@@ -60,6 +60,8 @@ snn_status Executor::makePlan(const snn_artifact &artifact, snn_entry entry, con
 }
 
 snn_status Executor::runTeam(const Job &job, snn_error *error) {
+  if (pool.isContended())
+    return fibers.run(job, error);
   const snn_call &call = *job.call;
   const double steps =
       static_cast<double>(call.end - call.first) / static_cast<double>(call.batch_rows);

@@ -3,20 +3,17 @@
 #include "runtime/Shuffle.h"
 
 #include <algorithm>
-#include <cstdint>
 
 namespace smallnn::runtime {
 namespace {
 
-/// Spaces progress reports in time by counting steps, since reading the clock after every epoch
-/// would show in a tiny model's time.
+/// Cuts a fit into intervals, between which it reports progress and the executor can take up or
+/// leave its threads. It counts steps, since reading the clock after every epoch would show in a
+/// tiny model's time.
 class Pacer {
 public:
   /// The first interval is short, in case the estimate is far too low.
-  Pacer(bool reports, double estimatedStepNs) {
-    if (reports)
-      begin(kIntervalNs / 8 / estimatedStepNs);
-  }
+  explicit Pacer(double estimatedStepNs) { begin(kIntervalNs / 64 / estimatedStepNs); }
 
   [[nodiscard]] int64_t stepsLeft() const { return left; }
   void count(int64_t steps) { left -= steps; }
@@ -40,7 +37,7 @@ private:
   }
 
   int64_t planned = 0;
-  int64_t left = INT64_MAX;
+  int64_t left = 0;
   Clock::time_point start;
 };
 
@@ -89,11 +86,11 @@ snn_status Model::fit(Inputs inputs, const snn_fit_options &options, snn_error *
 
   const auto report = [&] {
     fitting = true;
-    const bool goOn = options.on_progress(&position, options.context);
+    const bool goOn = !options.on_progress || options.on_progress(&position, options.context);
     fitting = false;
     return goOn;
   };
-  Pacer pacer(options.on_progress != nullptr, executor.serialStepNs());
+  Pacer pacer(executor.serialStepNs());
   for (int64_t epoch = 0; epoch < options.epochs; ++epoch) {
     if (options.shuffle)
       shuffle(order, position.seed, position.epochs);

@@ -14,7 +14,7 @@ using enum arith::CmpFPredicate;
 namespace smallnn::autodiff {
 
 /// PyTorch's floor under `p (1 - p)` in the gradient of binary cross-entropy.
-constexpr double kVarianceFloor = 1e-12;
+constexpr double kVarianceFloor = 1e-12F;
 
 static Value passThrough(Vjp &v) { return v.grad; }
 static Value negate(Vjp &v) { return v.neg(v.grad); }
@@ -124,11 +124,9 @@ static Value ofReduction(Vjp &v) {
   auto spread = [&](Value z) { return v.unreduce(z, reduce.getAxes(), prim::shapeOf(v.x)); };
   if (reduce.getCombiner() == prim::Combiner::Sum)
     return spread(v.grad);
-  // Unordered, so that a NaN result does not silently drop its gradient.
-  Value wins = v.compare(UEQ, v.x, spread(v.y));
-  Value winners =
-      v.reduce(prim::Combiner::Sum, v.convert(wins, getElementTypeOrSelf(v.x)), reduce.getAxes());
-  return v.select(wins, spread(v.div(v.grad, winners)), 0.0);
+  // A NaN result has no winners, so the product makes its whole gradient NaN, as in PyTorch.
+  Value wins = v.convert(v.compare(OEQ, v.x, spread(v.y)), getElementTypeOrSelf(v.x));
+  return v.mul(wins, spread(v.div(v.grad, v.reduce(prim::Combiner::Sum, wins, reduce.getAxes()))));
 }
 
 template <typename Op>

@@ -87,7 +87,7 @@ snn_status checkProgress(const snn_progress &progress, snn_error *error) {
   constexpr int64_t kMaxCount = INT64_MAX / 2;
   const auto isCount = [](int64_t value) { return value >= 0 && value <= kMaxCount; };
   if (isCount(progress.steps) && isCount(progress.epochs) && isCount(progress.rows_done) &&
-      progress.rows_done < std::max<int64_t>(progress.rows, 1))
+      isCount(progress.rows) && progress.rows_done < std::max<int64_t>(progress.rows, 1))
     return SNN_OK;
   return fail(error, SNN_BAD_FILE, "its progress is impossible: {} steps, {} epochs, row {} of {}",
               progress.steps, progress.epochs, progress.rows_done, progress.rows);

@@ -16,10 +16,10 @@ constexpr size_t kCacheLineBytes = 64;
 template <typename T>
 class Buffer {
 public:
-  /// Allocates only to grow past the largest size so far, and then every element becomes zero.
+  /// Allocates only at first and to pass the largest size so far; then every element becomes zero.
   /// A failure leaves the buffer empty.
   snn_status resize(size_t newCount, snn_error *error) {
-    if (newCount > capacity)
+    if (!block || newCount > capacity)
       if (snn_status status = allocate(newCount, error))
         return status;
     count = newCount;

@@ -18,6 +18,10 @@ template <typename... Args>
   return status;
 }
 
+inline snn_status failNull(const char *argument, snn_error *error) {
+  return fail(error, SNN_BAD_ARGUMENT, "argument '{}' is NULL", argument);
+}
+
 /// Puts "`place`: " before the message of a failure, and passes `status` on.
 snn_status locate(snn_status status, fmt::string_view place, snn_error *error);
 

@@ -14,6 +14,7 @@ namespace smallnn::runtime {
 /// Formats as "[rows, 784]".
 struct Shape : std::span<const int64_t> {
   using span::span;
+  Shape(span extents) : span(extents) {}
   Shape(const snn_slot &slot) : span(slot.shape, slot.rank) {}
   Shape(const snn_tensor &tensor) : span(tensor.shape, tensor.rank) {}
 };

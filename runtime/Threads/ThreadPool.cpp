@@ -1,5 +1,6 @@
 #include "runtime/Threads/ThreadPool.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <new>
@@ -10,6 +11,10 @@
 
 namespace smallnn::runtime {
 namespace {
+
+/// After losing time, threads rest so long that trying them again costs a small share of the whole.
+constexpr int kRestPerLoss = 8;
+constexpr Clock::duration kMaxRest = std::chrono::seconds(2);
 
 unsigned countForks() {
   static unsigned forks = 0;
@@ -52,6 +57,8 @@ struct ThreadPool::Worker {
   std::atomic<Order> order = Order::None;
   Semaphore called;
   std::array<Semaphore, kLog2MaxWorkers> rounds;
+  /// Time in long waits.
+  Clock::duration stalled{};
 };
 
 ThreadPool::ThreadPool() : cores(availableCores()), forksSeen(countForks()) {}
@@ -112,10 +119,11 @@ void ThreadPool::serve(Worker &worker) {
 /// line is written by all, and two workers exchange their single messages at the same time.
 void ThreadPool::barrier(void *team, int32_t index) {
   const ThreadPool &pool = *static_cast<ThreadPool *>(team);
+  Worker &self = *pool.workers[index];
   const int32_t count = pool.job.workers;
   for (int round = 0; (1 << round) < count; ++round) {
     pool.workers[(index + (1 << round)) % count]->rounds[round].post();
-    pool.workers[index]->rounds[round].wait(/*crowded=*/count > pool.cores);
+    self.stalled += self.rounds[round].wait(/*crowded=*/count > pool.cores);
   }
 }
 
@@ -123,11 +131,18 @@ snn_status ThreadPool::run(const Job &newJob, snn_error *error) {
   if (snn_status status = grow(newJob.workers, error))
     return status;
   job = newJob;
+  const Clock::time_point start = Clock::now();
+  Clock::duration &stalled = workers[0]->stalled = {};
   for (int32_t i = 1; i < job.workers; ++i)
     workers[i]->send(Worker::Order::Run);
   job.run(0, barrier, this);
   for (int32_t i = 1; i < job.workers; ++i)
-    finished.wait(/*crowded=*/job.workers > cores);
+    stalled += finished.wait(/*crowded=*/job.workers > cores);
+
+  // One thread would have done every worker's share, with no waiting.
+  const Clock::time_point end = Clock::now();
+  const Clock::duration lost = (end - start) - job.workers * (end - start - stalled);
+  contendedUntil = end + std::min(kRestPerLoss * lost, kMaxRest);
   return SNN_OK;
 }
 

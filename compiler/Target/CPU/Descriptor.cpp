@@ -1,6 +1,8 @@
 #include "compiler/Target/CPU/Descriptor.h"
 
+#include "compiler/Analysis/NestLoops.h"
 #include "compiler/Analysis/StepCost.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 
@@ -26,13 +28,38 @@ static snn_dtype dtypeOf(mlir::Type element) {
   return element.isF32() ? SNN_F32 : SNN_F64;
 }
 
+/// An input that nothing reads is needed all the same if it alone can tell an extent.
+static llvm::SmallVector<prim::SlotOp> slotsNeededBy(kernel::ScheduleOp schedule,
+                                                     mlir::SymbolTable &symbols) {
+  llvm::SmallVector<prim::SlotOp> needed;
+  for (auto slot : schedule.getOps<kernel::SlotOp>())
+    needed.push_back(symbols.lookup<prim::SlotOp>(slot.getSlot()));
+  llvm::SmallSetVector<prim::Symbol, 2> extents;
+  schedule.walk([&](kernel::NestOp nest) {
+    for (prim::Extent extent : NestLoops(nest).extents)
+      if (!extent.isStatic())
+        extents.insert(extent.symbol());
+  });
+  for (prim::Symbol extent : extents) {
+    auto tells = [&](prim::SlotOp slot) {
+      return slot.getRole() == prim::Role::Input &&
+             llvm::is_contained(prim::shapeOf(slot.getType()), extent);
+    };
+    auto all = schedule.getParentOp().getOps<prim::SlotOp>();
+    if (auto input = llvm::find_if(all, tells); input != all.end() && llvm::none_of(needed, tells))
+      needed.push_back(*input);
+  }
+  return needed;
+}
+
 Descriptor::Descriptor(mlir::ModuleOp module, snn_isa isa, llvm::StringRef source)
     : name(module.getName().value_or("model")), source(source), isa(isa) {
+  mlir::SymbolTable symbols(module);
   llvm::StringMap<uint32_t> entries;
   for (auto schedule : module.getOps<kernel::ScheduleOp>()) {
     auto entry = static_cast<int32_t>(schedule.getKind());
-    for (auto slot : schedule.getOps<kernel::SlotOp>())
-      entries[slot.getSlot()] |= 1U << entry;
+    for (prim::SlotOp slot : slotsNeededBy(schedule, symbols))
+      entries[slot.getSymName()] |= 1U << entry;
     TeamEstimate team = estimateTeam(schedule);
     schedules.push_back({{.entry = entry,
                           .max_workers = static_cast<int32_t>(schedule.getMaxWorkers()),

@@ -174,7 +174,8 @@ TEST(Tails, CrossEntropyIsBoundedAtCertainty) {
   Outcome outcome =
       evaluate(binary("prim.binary_cross_entropy"), {{0, 0, 1, 1, 0.5, 0.5}, {0, 1, 0, 1, 0, 1}});
   EXPECT_TRUE(isClose(outcome.y, {0, 100, 100, 0, std::numbers::ln2, std::numbers::ln2}));
-  EXPECT_TRUE(isClose(outcome.gradients[0], {0, -1e12, 1e12, 0, 2, -2}));
+  double steepest = 1.0 / 1e-12F; // PyTorch's floor is a float in every precision.
+  EXPECT_TRUE(isClose(outcome.gradients[0], {0, -steepest, steepest, 0, 2, -2}));
 }
 
 TEST(Masks, StopANan) {

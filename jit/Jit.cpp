@@ -1,0 +1,102 @@
+#include "smallnn/jit.h"
+
+#include "compiler/Driver/Compile.h"
+#include "compiler/Reference/GradientCheck.h"
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Tensor.h"
+
+#include <cstring>
+
+using namespace smallnn;
+using namespace smallnn::runtime;
+
+namespace {
+
+constexpr const char *kDefaultFileName = "model.mlir";
+
+snn_status failWithMessages(std::string_view messages, snn_error *error) {
+  // `fail` shortens a first line that is too long, and keeps its end.
+  size_t end = messages.rfind('\n', SNN_MESSAGE_BYTES - 1);
+  if (end == std::string_view::npos)
+    end = messages.find('\n');
+  if (messages.size() < SNN_MESSAGE_BYTES && !messages.ends_with('\n'))
+    end = messages.size();
+  return fail(error, SNN_BAD_MODEL, "{}", messages.substr(0, end));
+}
+
+void addArray(reference::Slots &slots, snn_role role, const snn_tensor &tensor) {
+  reference::Array &array = slots[{role, tensor.name}];
+  array.shape.assign(tensor.shape, tensor.shape + tensor.rank);
+  const size_t count = elementCount(tensor);
+  if (tensor.dtype == SNN_I64)
+    array.integers.assign(static_cast<const int64_t *>(tensor.data),
+                          static_cast<const int64_t *>(tensor.data) + count);
+  else if (tensor.dtype == SNN_BOOL)
+    array.integers.assign(static_cast<const uint8_t *>(tensor.data),
+                          static_cast<const uint8_t *>(tensor.data) + count);
+  else
+    for (size_t i = 0; i < count; ++i)
+      array.reals.push_back(elementAt(tensor, i));
+}
+
+} // namespace
+
+snn_status snn_model_compile(const char *text, size_t size, const snn_compile_options *options,
+                             snn_model **model, char **messages, snn_error *error) {
+  if (messages)
+    *messages = nullptr;
+  if (!model)
+    return failNull("model", error);
+  *model = nullptr;
+  if (!text)
+    return failNull("text", error);
+  const snn_compile_options given = options ? *options : snn_compile_options{};
+
+  CompileOptions compileOptions;
+  if (given.cpu)
+    compileOptions.cpu = given.cpu;
+  const Compilation result =
+      compile({{text, size}, given.file_name ? given.file_name : kDefaultFileName}, compileOptions);
+  if (result.errors.empty())
+    return snn_model_load_bytes(result.output.data(), result.output.size(), &given.model, model,
+                                error);
+  if (messages)
+    *messages = strdup(result.errors.c_str());
+  return failWithMessages(result.errors, error);
+}
+
+snn_status snn_model_check_gradients(snn_model *model, const snn_tensor *inputs, size_t input_count,
+                                     bool *passed, char **table, snn_error *error) {
+  if (!passed || !table)
+    return failNull(passed ? "table" : "passed", error);
+  *passed = false;
+  *table = nullptr;
+  double loss = 0;
+  if (snn_status status = snn_model_gradients(model, inputs, input_count, &loss, error))
+    return status;
+
+  const snn_artifact &artifact = *snn_model_describe(model);
+  reference::Slots before;
+  reference::Slots compiled;
+  for (const snn_slot &slot : slotsOf(artifact)) {
+    const auto role = static_cast<snn_role>(slot.role);
+    if (role == SNN_ROLE_INPUT) {
+      for (const snn_tensor &input : std::span(inputs, input_count))
+        if (isUsedBy(slot, SNN_ENTRY_GRADIENTS) && std::strcmp(input.name, slot.name) == 0)
+          addArray(before, role, input);
+    } else if (role != SNN_ROLE_OUTPUT && role != SNN_ROLE_LOSS_SUM) {
+      snn_tensor tensor;
+      if (snn_status status = snn_model_get(model, role, slot.name, &tensor, error))
+        return status;
+      addArray(role == SNN_ROLE_GRADIENT ? compiled : before, role, tensor);
+    }
+  }
+
+  const reference::GradientCheck check = reference::checkGradients(
+      {artifact.source, artifact.name}, before, loss, compiled, snn_model_progress(model).seed);
+  if (!check.errors.empty())
+    return failWithMessages(check.errors, error);
+  *passed = check.passed;
+  *table = strdup(check.table.c_str());
+  return *table ? SNN_OK : fail(error, SNN_NO_MEMORY, "out of memory");
+}

@@ -1,0 +1,20 @@
+# Compiled models for the tests, in build/test/Inputs.
+add_custom_command(OUTPUT classifier.so
+  COMMAND smallnnc ${CMAKE_CURRENT_SOURCE_DIR}/classifier.mlir -o classifier.so
+  DEPENDS smallnnc classifier.mlir)
+add_custom_target(TestArtifacts ALL DEPENDS classifier.so)
+
+# smallnn_probe(<name> <definitions>...) builds a variant of probe.c.
+function(smallnn_probe name)
+  add_library(${name} MODULE probe.c)
+  target_compile_definitions(${name} PRIVATE _DEFAULT_SOURCE ${ARGN})
+  target_link_libraries(${name} PRIVATE SmallnnAbi)
+  set_target_properties(${name} PROPERTIES PREFIX ""
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(TestArtifacts ${name})
+endfunction()
+
+smallnn_probe(probe)
+smallnn_probe(wrong-abi PROBE_ABI_VERSION=99)
+smallnn_probe(wrong-isa PROBE_ISA=99)
+smallnn_probe(no-artifact smallnn_artifact=something_else)

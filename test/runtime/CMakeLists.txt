@@ -1,0 +1,24 @@
+# Fixtures.h, and what it needs.
+add_library(RuntimeFixtures INTERFACE)
+target_include_directories(RuntimeFixtures INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(RuntimeFixtures INTERFACE smallnn::runtime GTest::gmock_main)
+target_compile_definitions(RuntimeFixtures INTERFACE
+  SOURCE_INPUTS="${PROJECT_SOURCE_DIR}/test/Inputs/" BUILT_INPUTS="${PROJECT_BINARY_DIR}/test/Inputs/")
+add_dependencies(RuntimeFixtures TestArtifacts)
+
+add_executable(runtime-tests
+  AllocationTest.cpp
+  CheckpointTest.cpp
+  FitTest.cpp
+  LibraryTest.cpp
+  ModelTest.cpp
+  ThreadsTest.cpp
+)
+target_link_libraries(runtime-tests PRIVATE RuntimeFixtures)
+target_precompile_headers(runtime-tests PRIVATE <filesystem> <gmock/gmock.h>)
+add_test(NAME runtime COMMAND runtime-tests)
+
+add_executable(runtime-c-test FromC.c)
+target_link_libraries(runtime-c-test PRIVATE smallnn::runtime)
+add_test(NAME runtime-from-c
+  COMMAND runtime-c-test ${PROJECT_BINARY_DIR}/test/Inputs/classifier.so)

@@ -1,0 +1,114 @@
+#include "tools/smallnn-run/Options.h"
+
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+
+namespace smallnn::run {
+namespace {
+
+constexpr int kUsageStatus = 2;
+
+/// CLI11's own conversion reads 010 as eight, and wraps what is out of range.
+template <typename Number>
+Number parseNumber(const std::string &option, const std::string &text) {
+  Number value{};
+  const char *end = std::to_address(text.end());
+  const auto [stop, cause] = std::from_chars(text.data(), end, value);
+  if (cause == std::errc::result_out_of_range)
+    throw CLI::ValidationError(option, text + " is out of range");
+  if (cause != std::errc() || stop != end)
+    throw CLI::ValidationError(option, "'" + text + "' is not " +
+                                           (std::is_unsigned_v<Number> ? "a whole number from 0 up"
+                                            : std::is_integral_v<Number> ? "a whole number"
+                                                                         : "a number"));
+  return value;
+}
+
+template <typename Number, typename Target>
+CLI::Option *addCount(CLI::App &app, const std::string &option, Target &target, Number minimum,
+                      const std::string &help) {
+  const auto store = [option, minimum, &target](const std::string &text) {
+    const auto value = parseNumber<Number>(option, text);
+    if (value < minimum)
+      throw CLI::ValidationError(option, "must be at least " + std::to_string(minimum) +
+                                             ", but is " + text);
+    target = value;
+  };
+  return app.add_option_function<std::string>(option, store, help)->type_name("N");
+}
+
+/// An option that is given once for each NAME=VALUE.
+template <typename Value>
+CLI::Option *addNamed(CLI::App &app, const std::string &option, const std::string &form,
+                      std::map<std::string, Value> &values, const std::string &help) {
+  const auto store = [option, form, &values](const std::vector<std::string> &arguments) {
+    for (const std::string &argument : arguments) {
+      const size_t equals = argument.find('=');
+      if (equals == std::string::npos || equals == 0 || equals + 1 == argument.size())
+        throw CLI::ValidationError(option, "takes " + form + ", but got '" + argument + "'");
+      const std::string name = argument.substr(0, equals);
+      if (values.contains(name))
+        throw CLI::ValidationError(option, "'" + name + "' is given twice");
+      if constexpr (std::is_same_v<Value, double>)
+        values[name] = parseNumber<double>(option, argument.substr(equals + 1));
+      else
+        values[name] = argument.substr(equals + 1);
+    }
+  };
+  return app.add_option_function<std::vector<std::string>>(option, store, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+CLI::Option *addPath(CLI::App &app, const std::string &option, std::optional<std::string> &path,
+                     const std::string &help) {
+  const auto store = [&path](const std::string &text) { path = text; };
+  return app.add_option_function<std::string>(option, store, help)->type_name("FILE");
+}
+
+} // namespace
+
+std::optional<int> parseOptions(int argc, char **argv, Options &options) {
+  CLI::App app("Trains, evaluates and runs a smallnn model on .npy files.", "smallnn-run");
+  app.set_version_flag("--version", SMALLNN_VERSION);
+  app.failure_message([](const CLI::App *, const CLI::Error &error) {
+    return std::string("smallnn-run: error: ") + error.what() + "; see --help\n";
+  });
+
+  app.add_option("model", options.model, "A compiled model, or a .mlir file to compile")
+      ->required()
+      ->type_name("FILE");
+  addNamed(app, "--input", "NAME=FILE", options.inputs, "The data of one input");
+  addNamed(app, "--validation", "NAME=FILE", options.validation,
+           "The same, for the data that is evaluated after each epoch");
+  auto *epochs = addCount<int64_t>(app, "--epochs", options.epochs, 0,
+                                   "Train until this many epochs are done in all");
+  addCount<int64_t>(app, "--batch-size", options.batchRows, 1, "Rows in a batch (default: 64)");
+  app.add_flag_callback(
+      "--no-shuffle", [&] { options.shuffle = false; }, "Train on the rows in the files' order");
+  auto *seed = addCount<uint64_t>(app, "--seed", options.modelOptions.seed, 0,
+                                  "Decides initial weights, dropout and shuffles (default: 0)");
+  addCount<int32_t>(app, "--threads", options.modelOptions.threads, 0,
+                    "The most threads to use (default: 0, one for each core)");
+  addNamed(app, "--set", "NAME=VALUE", options.hyperparameters, "Set a hyperparameter, such as lr");
+  addPath(app, "--save", options.save, "Write checkpoints to this safetensors file")->needs(epochs);
+  auto *weights =
+      addPath(app, "--weights", options.weights, "Load only the parameters of a safetensors file");
+  addPath(app, "--resume", options.resume, "Go on from a checkpoint, with its seed")
+      ->excludes(weights, seed);
+  addNamed(app, "--predict", "OUTPUT=FILE", options.predictions,
+           "Write an output for the --input rows, after any training");
+  app.add_flag("--check-gradients", options.checkGradients,
+               "Check one batch's gradients against float64 and finite differences");
+  app.add_flag("--describe", options.describe, "List the model's slots");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? 0 : kUsageStatus;
+  }
+  return std::nullopt;
+}
+
+} // namespace smallnn::run

@@ -1,0 +1,166 @@
+#include "tools/smallnn-run/Train.h"
+
+#include "tools/smallnn-run/Console.h"
+#include "tools/smallnn-run/Evaluate.h"
+
+#include <chrono>
+#include <cmath>
+#include <csignal>
+
+namespace smallnn::run {
+namespace {
+
+using namespace runtime;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::seconds kSaveInterval(3);
+
+volatile std::sig_atomic_t caughtSignal = 0;
+
+/// While it lives, SIGINT and SIGTERM are noted in `caughtSignal`; they take effect when it dies.
+class DeferredSignals {
+public:
+  DeferredSignals() : interrupt(defer(SIGINT)), terminate(defer(SIGTERM)) {}
+  ~DeferredSignals() {
+    std::signal(SIGINT, interrupt);
+    std::signal(SIGTERM, terminate);
+    if (caughtSignal != 0)
+      std::raise(caughtSignal);
+  }
+
+private:
+  static sighandler_t defer(int number) {
+    const sighandler_t previous = std::signal(number, [](int caught) { caughtSignal = caught; });
+    // A shell has its background jobs ignore SIGINT.
+    if (previous == SIG_IGN)
+      std::signal(number, SIG_IGN);
+    return previous;
+  }
+
+  sighandler_t interrupt;
+  sighandler_t terminate;
+};
+
+class Trainer {
+public:
+  Trainer(snn_model *model, const DataSet &data, const DataSet &validation, int64_t epochs,
+          const Options &options)
+      : model(model), data(data), validation(validation), epochs(epochs), options(options) {}
+
+  snn_status run(snn_error *error) {
+    Clock::time_point lastSave = Clock::now();
+    while (snn_model_progress(model).epochs < epochs && caughtSignal == 0) {
+      if (options.save && Clock::now() - lastSave >= kSaveInterval) {
+        if (snn_status status = save(error))
+          return status;
+        lastSave = Clock::now();
+      }
+      if (snn_status status = runEpoch(error))
+        return status;
+    }
+    if (caughtSignal != 0)
+      print(fmt::format("interrupted after {} steps\n", snn_model_progress(model).steps));
+    if (!options.save)
+      return SNN_OK;
+    if (snn_status status = save(error))
+      return status;
+    print(fmt::format("saved {}\n", *options.save));
+    return SNN_OK;
+  }
+
+private:
+  snn_status save(snn_error *error) const {
+    return snn_model_save(model, options.save->c_str(), SNN_CHECKPOINT, error);
+  }
+
+  [[nodiscard]] std::string label(int64_t epoch) const {
+    return fmt::format("epoch {:{}}/{}", epoch, std::to_string(epochs).size(), epochs);
+  }
+
+  static bool onProgress(const snn_progress *progress, void *context) {
+    Trainer &self = *static_cast<Trainer *>(context);
+    const auto rowsDone = static_cast<double>(progress->rows_done);
+    self.bar.draw(self.label(progress->epochs + 1), rowsDone / static_cast<double>(progress->rows),
+                  Score{progress->loss_sum / rowsDone}.text());
+    return caughtSignal == 0 && std::isfinite(progress->loss_sum);
+  }
+
+  static snn_status requireFinite(const char *what, double loss, int64_t epoch, snn_error *error) {
+    if (std::isfinite(loss))
+      return SNN_OK;
+    return fail(
+        error, SNN_BAD_DATA,
+        "the {} is {} in epoch {}, which is not saved; try a lower --set lr=, or scale the data",
+        what, std::isnan(loss) ? "NaN" : "infinite", epoch);
+  }
+
+  snn_status runEpoch(snn_error *error) {
+    const int64_t epoch = snn_model_progress(model).epochs + 1;
+    Score score;
+    const snn_fit_options fit{.epochs = 1,
+                              .batch_rows = options.batchRows,
+                              .shuffle = options.shuffle,
+                              .epoch_losses = &score.loss,
+                              .on_progress = onProgress,
+                              .context = this};
+    const Clock::time_point start = Clock::now();
+    const snn_status fitted = snn_model_fit(model, data.data(), data.size(), &fit, error);
+    const std::chrono::duration<double> elapsed = Clock::now() - start;
+    bar.clear();
+    if (fitted != SNN_OK)
+      return data.blame(fitted, error);
+    const snn_progress progress = snn_model_progress(model);
+    if (progress.epochs < epoch)
+      return requireFinite("loss", progress.loss_sum, epoch, error);
+    if (snn_status status = requireFinite("loss", score.loss, epoch, error))
+      return status;
+
+    std::string line = fmt::format("{}  {:.3f} s  {}", label(epoch), elapsed.count(), score.text());
+    if (!validation.empty()) {
+      if (snn_status status = evaluate(model, validation, options.batchRows, score, error))
+        return status;
+      if (snn_status status = requireFinite("validation loss", score.loss, epoch, error))
+        return status;
+      line += "  validation " + score.text();
+    }
+    print(line + '\n');
+    return SNN_OK;
+  }
+
+  snn_model *model;
+  const DataSet &data;
+  const DataSet &validation;
+  int64_t epochs;
+  const Options &options;
+  ProgressBar bar;
+};
+
+} // namespace
+
+snn_status train(snn_model *model, const DataSet &data, const DataSet &validation, int64_t epochs,
+                 const Options &options, snn_error *error) {
+  const snn_progress progress = snn_model_progress(model);
+  if (options.resume)
+    print(fmt::format("resuming {} after {} epochs and {} rows\n", *options.resume, progress.epochs,
+                      progress.rows_done));
+  if (progress.epochs < epochs) {
+    if (snn_status status = data.require(*snn_model_describe(model), SNN_ENTRY_TRAIN, error))
+      return status;
+    // Finds a mistake in the validation data now, not after an epoch.
+    Score unused;
+    if (!validation.empty())
+      if (snn_status status = evaluate(model, validation, options.batchRows, unused, error))
+        return status;
+  } else if (options.resume) {
+    print(fmt::format("nothing to train: --epochs {} counts those already done\n", epochs));
+  }
+
+  const DeferredSignals signals;
+  const snn_status status = Trainer(model, data, validation, epochs, options).run(error);
+  // The signal must not hide a failure, such as that of the save.
+  if (status != SNN_OK)
+    caughtSignal = 0;
+  return status;
+}
+
+} // namespace smallnn::run
