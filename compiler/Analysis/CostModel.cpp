@@ -12,21 +12,14 @@ using prim::Symbol;
 constexpr double kLoadsPerCycle = 2;
 constexpr double kInstructionsPerCycle = 4;
 constexpr double kAccumulateLatency = 4;
+/// When operands come from the second cache, it takes more accumulators to keep the units busy.
+constexpr double kStreamingLatency = 6;
 /// An out-of-order core runs this many iterations of a reduction beside the previous block's end.
 constexpr double kOverlappedIterations = 8;
 constexpr double kLoopInstructions = 2;
 constexpr double kDivisionCycles = 4;
 /// Compile time and instruction cache: 100 more instructions must save 1% of the time.
 constexpr double kPricePerInstruction = 1e-4;
-constexpr int64_t kTypicalTime = 32;
-
-int64_t assumedExtent(prim::Extent extent, int64_t rows) {
-  if (extent.isStatic())
-    return extent.size();
-  if (extent == Symbol::Rows)
-    return rows;
-  return extent == Symbol::Time ? kTypicalTime : 1;
-}
 
 bool isTranscendental(Operation *op) {
   return isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp, math::SqrtOp>(op);
@@ -194,9 +187,10 @@ NestCost::Estimate NestCost::estimateBlock(const RegisterPlan &plan, ArrayRef<in
   double overlapped = std::min(iterations, kOverlappedIterations);
   after.add(each, overlapped);
   after.control += kLoopInstructions;
-  return {after.cycles() +
-              ((iterations - overlapped) * std::max(each.cycles(), kAccumulateLatency)),
-          instructions};
+  bool streams =
+      2 * iterations * kernel::kCacheLineBytes >= static_cast<double>(target.getFastBytes());
+  double iteration = std::max(each.cycles(), streams ? kStreamingLatency : kAccumulateLatency);
+  return {after.cycles() + ((iterations - overlapped) * iteration), instructions};
 }
 
 NestCost::Estimate NestCost::estimate(const RegisterPlan &plan, int64_t rows) const {

@@ -9,9 +9,6 @@ namespace smallnn {
 inline constexpr double kMultipliersPerCycle = 2;
 inline constexpr double kCyclesPerNanosecond = 3;
 
-/// The extent that a loop is assumed to have when a batch, or a tile, has `rows` rows.
-int64_t assumedExtent(prim::Extent extent, int64_t rows);
-
 /// Estimates the cycles that a nest takes under a register plan, with its data in cache.
 class NestCost {
 public:

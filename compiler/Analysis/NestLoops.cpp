@@ -6,6 +6,16 @@ using namespace mlir;
 
 namespace smallnn {
 
+constexpr int64_t kTypicalTime = 32;
+
+int64_t assumedExtent(prim::Extent extent, int64_t rows) {
+  if (extent.isStatic())
+    return extent.size();
+  if (extent == prim::Symbol::Rows)
+    return rows;
+  return extent == prim::Symbol::Time ? kTypicalTime : 1;
+}
+
 RegisterPlan RegisterPlan::of(kernel::NestOp nest) {
   int64_t rank = std::ssize(nest.getExtents());
   RegisterPlan plan{.laneAxis = nest.getLaneAxis(), .lanes = nest.getLanes().value_or(1)};
@@ -59,14 +69,27 @@ NestLoops::NestLoops(kernel::NestOp nest)
   });
 }
 
+/// Whether the operand with lanes is too large to be swept for each few points of the other.
+static bool lanesOutgrowCache(const NestLoops &loops, int64_t laneAxis) {
+  int64_t rows = loops.nest->getParentOfType<kernel::ScheduleOp>().getTypicalRows();
+  int64_t bytes = loops.reduction->getResult(0).getType().getIntOrFloatBitWidth() / 8;
+  for (auto [axis, extent] : llvm::enumerate(loops.extents))
+    if (std::cmp_equal(axis, laneAxis) || std::cmp_greater_equal(axis, loops.rank))
+      bytes *= assumedExtent(extent, rows);
+  return bytes > kernel::TargetAttr::of(loops.nest).getFastBytes();
+}
+
 SmallVector<int64_t> NestLoops::order(std::optional<int64_t> laneAxis) const {
+  SmallVector<int64_t> nesting = llvm::to_vector(llvm::seq(rank));
+  auto isLanes = [&](int64_t axis) { return axis == laneAxis; };
   // A contraction sweeps all rows past each few weights, which then stay in the first cache.
   // Anything else walks memory in order.
-  std::optional<int64_t> rows = rowsAxisOf(ArrayRef(extents).take_front(rank));
-  std::optional<int64_t> innermost = reduction && rows ? rows : laneAxis;
-  SmallVector<int64_t> nesting = llvm::to_vector(llvm::seq(rank));
-  llvm::stable_sort(nesting,
-                    [&](int64_t a, int64_t b) { return a != innermost && b == innermost; });
+  if (auto rows = rowsAxisOf(ArrayRef(extents).take_front(rank)); reduction && rows)
+    std::ranges::stable_partition(nesting, [&](int64_t axis) { return axis != rows; });
+  else if (reduction && laneAxis && lanesOutgrowCache(*this, *laneAxis))
+    std::ranges::stable_partition(nesting, isLanes);
+  else
+    std::ranges::stable_partition(nesting, std::not_fn(isLanes));
   return nesting;
 }
 

@@ -5,6 +5,9 @@
 
 namespace smallnn {
 
+/// The extent that a loop is assumed to have when a batch, or a tile, has `rows` rows.
+int64_t assumedExtent(prim::Extent extent, int64_t rows);
+
 /// How a nest maps onto registers. Axes are numbered as in `NestLoops`.
 struct RegisterPlan {
   /// The nest's axis that its vectors run along, if it uses vectors.

@@ -9,8 +9,12 @@ using namespace mlir;
 namespace smallnn {
 
 constexpr double kBarrierNs = 250;
-/// For data that one core writes and another reads.
-constexpr double kExchangeNsPerByte = 0.06;
+/// For a shared buffer, half of which one core writes and another reads.
+constexpr double kSharedNsPerByte = 0.03;
+/// A partial gradient crosses to the worker that updates its weights, and the weights cross back.
+/// The price is that between cores with no cache in common: a team that divides the rows cannot be
+/// dissolved at run time without changing the bits.
+constexpr double kPartialNsPerByte = 0.35;
 
 static double elementsOf(ArrayRef<prim::Extent> shape, int64_t rows) {
   double elements = 1;
@@ -53,12 +57,10 @@ TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
   estimate.teamNs =
       kBarrierNs * static_cast<double>(llvm::range_size(steps.getOps<kernel::BarrierOp>()));
   for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
-    // A partial gradient crosses to the worker that updates its weights, and the weights cross
-    // back.
     bool isPartial = llvm::is_contained(buffer.getType().getShape(), prim::Symbol::Workers);
     if (isPartial || buffer.getShared())
-      estimate.teamNs +=
-          kExchangeNsPerByte * bytesOf(buffer, schedule.getTypicalRows()) * (isPartial ? 1 : 0.5);
+      estimate.teamNs += bytesOf(buffer, schedule.getTypicalRows()) *
+                         (isPartial ? kPartialNsPerByte : kSharedNsPerByte);
   }
   return estimate;
 }

@@ -19,6 +19,11 @@ constexpr double kScatterCyclesPerElement = 1.5;
 /// Also stands for the latency that a round trip through memory adds to a tiny step.
 constexpr double kCopyCycles = 12;
 
+/// Of a contraction that takes a line from each row of an array beyond the second cache.
+constexpr double kColumnWalkSlowdown = 1.2;
+/// A stride that is a multiple of this reaches a quarter of a cache's sets or fewer.
+constexpr int64_t kAliasingBytes = 4 * kernel::kCacheLineBytes;
+
 /// One way to place a nest's lanes.
 struct Option {
   RegisterPlan plan;
@@ -44,6 +49,28 @@ struct Use {
 
 bool runsEachStep(Operation *op) { return op->getParentOfType<kernel::StepsOp>(); }
 double frequencyOf(Operation *op) { return runsEachStep(op) ? 1 : 1 / kStepsPerCall; }
+
+/// Whether a contraction keeps coming back to a column of one of the caller's arrays that falls on
+/// too few of the first cache's sets to stay there.
+bool thrashes(const Access &access, int64_t rows) {
+  auto reduction = dyn_cast<kernel::ReduceOp>(access.op->getParentOp());
+  if (rows == 1 || !reduction || !reduction.isContraction() ||
+      !access.buffer.getDefiningOp<kernel::SlotOp>())
+    return false;
+  std::optional<int64_t> walked = access.axisWalkedBy(reduction.getBody()->getArguments().back());
+  int64_t stride = walked ? Layout(access.buffer).strideBytes(*walked).value_or(1) : 1;
+  int64_t period = stride & -stride;
+  return period >= kAliasingBytes && assumedExtent(reduction.getShape().back(), rows) * period >
+                                         kernel::TargetAttr::of(reduction).getFastBytes();
+}
+
+/// Whether each tile's reduction reads an array beyond the second cache, which is fast only in
+/// order.
+bool isSweptFromAfar(const Access &access) {
+  return isa<kernel::ReduceOp>(access.op->getParentOp()) &&
+         access.op->getParentOfType<kernel::TilesOp>() &&
+         Layout(access.buffer).bytes() > kernel::TargetAttr::of(access.op).getLocalBytes();
+}
 
 /// A buffer under the nests' current choices.
 struct Buffer {
@@ -91,6 +118,7 @@ struct Buffer {
   }
 
   Value value;
+  /// The axis that vectors can be read along where the buffer lies now.
   std::optional<int64_t> given;
   double elements = 1;
   kernel::NestOp lastWriter;
@@ -110,6 +138,8 @@ public:
             buffer.elements *=
                 static_cast<double>(assumedExtent(extent, schedule.getTypicalRows()));
         }
+        if (thrashes(access, schedule.getTypicalRows()))
+          buffer.given.reset();
         buffer.uses.push_back({&nest, index});
         if (access.isStore())
           buffer.lastWriter = nest.op;
@@ -144,6 +174,12 @@ private:
       for (const Access &access : nest.accesses) {
         bool inDot = plan.dotAxis && isa<kernel::ReduceOp>(access.op->getParentOp());
         std::optional<int64_t> axis = inDot ? plan.dotAxis : plan.laneAxis;
+        if (!inDot && isSweptFromAfar(access)) {
+          if (axis && access.dependsOn(cost.loops.variables[*axis]))
+            option.cycles *= kColumnWalkSlowdown;
+          else
+            axis = std::ssize(cost.loops.variables) - 1;
+        }
         option.needs.push_back(axis ? access.axisWalkedBy(cost.loops.variables[*axis])
                                     : std::nullopt);
       }
@@ -206,9 +242,8 @@ private:
     int64_t lanes = kernel::TargetAttr::of(schedule).getLanes(layout.storedType);
     size = llvm::alignTo(size, std::min<int64_t>(lanes, llvm::PowerOf2Ceil(size)));
     // An odd number of lines spreads a column over all of a cache's sets.
-    int64_t line = kernel::kCacheLineBytes / layout.elementBytes;
-    if (layout.order.size() > 1 && size % (4 * line) == 0)
-      size += line;
+    if (layout.order.size() > 1 && size * layout.elementBytes % kAliasingBytes == 0)
+      size += kernel::kCacheLineBytes / layout.elementBytes;
     buffer.setInnerSize(size);
   }
 

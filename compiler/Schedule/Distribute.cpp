@@ -40,12 +40,25 @@ bool hasReadersBeyondFirst(Value buffer) {
   });
 }
 
+/// Whether the nest only repacks for the tiles. Each worker reads all of the result, and fetching
+/// half of it from another core would take longer than making all of it.
+bool packsForTiles(kernel::NestOp nest) {
+  auto isOwnOrTiled = [&](Operation *user) {
+    return nest->isAncestor(user) || user->getParentOfType<kernel::TilesOp>();
+  };
+  auto store = dyn_cast<kernel::StoreOp>(nest.getBody()->back());
+  return store && nest.getBody()->getOperations().size() == 2 && !isShared(store.getBuffer()) &&
+         llvm::all_of(store.getBuffer().getUsers(), isOwnOrTiled);
+}
+
 /// Splits long nests. A short one is repeated by each worker that needs its result, which is
 /// cheaper than a barrier.
 void assignOwners(ArrayRef<kernel::NestOp> nests, int64_t rows) {
   for (kernel::NestOp nest : llvm::reverse(nests)) {
     Effects effects(nest);
-    if (!nest.getExtents().empty() && plannedCycles(nest, rows) >= kSplitCycles)
+    if (packsForTiles(nest))
+      nest.setOwner(Owner::Each);
+    else if (!nest.getExtents().empty() && plannedCycles(nest, rows) >= kSplitCycles)
       nest.setOwner(Owner::Split);
     else if (llvm::any_of(effects.writes, isShared) ||
              llvm::none_of(effects.writes, hasReadersBeyondFirst))

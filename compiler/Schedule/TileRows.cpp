@@ -44,9 +44,10 @@ void splitAcrossWorkers(kernel::NestOp nest) {
   builder.setInsertionPointToEnd(nest.getBody());
   SmallVector<Value> own = prepend(kernel::WorkerOp::create(builder, builder.getIndexType()),
                                    nest.getBody()->getArguments());
-  Value running = combine(builder, combiner, builder.load(partial, own), reduction);
   Value isFirst = kernel::FirstTileOp::create(builder, builder.getI1Type());
-  builder.store(arith::SelectOp::create(builder, isFirst, reduction, running), partial, own);
+  Value nothing = identityOf(builder, combiner, reduction.getType());
+  Value earlier = arith::SelectOp::create(builder, isFirst, nothing, builder.load(partial, own));
+  builder.store(combine(builder, combiner, earlier, reduction), partial, own);
 }
 
 /// Counts phases back from the end of the step, placing each nest as late as its readers allow:

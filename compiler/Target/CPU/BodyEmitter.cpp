@@ -155,11 +155,12 @@ SmallVector<Index> BodyEmitter::indicesAt(AffineMap map, ValueRange variables, c
 }
 
 Index BodyEmitter::dataRow(Index row) {
-  Value &loaded = dataRows[{builder.getInsertionBlock(), row.base, row.offset}];
-  if (!loaded)
-    loaded = builder.load(builder.getI64Type(), context.frame.rowTable,
-                          builder.mul(row, sizeof(int64_t)));
-  return loaded;
+  Block *here = builder.getInsertionBlock();
+  for (Block *block = here; block; block = block->getParentOp()->getBlock())
+    if (Value loaded = context.dataRows.lookup({block, row.base, row.offset}))
+      return loaded;
+  return context.dataRows[{here, row.base, row.offset}] = builder.load(
+             builder.getI64Type(), context.frame.rowTable, builder.mul(row, sizeof(int64_t)));
 }
 
 Value BodyEmitter::address(const Access &access, const Point &point) {
@@ -285,6 +286,28 @@ void BodyEmitter::check(kernel::CheckOp op, const Point &point) {
       builder.store(value, fault, offsetof(snn_fault, value));
     });
   });
+}
+
+void BodyEmitter::anticipate() {
+  const NestLoops &loops = context.loops;
+  std::optional<int64_t> rows = rowsAxisOf(ArrayRef(loops.extents).take_front(loops.rank));
+  for (const Access &access : accessesIn(loops.reduction))
+    if (rows && hasScatteredRows(access.buffer))
+      for (int64_t row : llvm::seq(box.sizes[*rows]))
+        dataRow(box.origin[*rows] + row);
+
+  // The reduction is long enough to hide the misses of the large arrays that follow it.
+  int64_t cacheBytes = kernel::TargetAttr::of(loops.nest).getLocalBytes();
+  for (auto load : kernel::NestOp(loops.nest).getOps<kernel::LoadOp>()) {
+    Layout layout(load.getBuffer());
+    if (!box.laneAxis || !isContiguous(load, *box.laneAxis) ||
+        2 * layout.bytes().value_or(0) <= cacheBytes)
+      continue;
+    for (const Point &point : box.vectors())
+      if (int64_t along = point[*box.laneAxis].offset - box.origin[*box.laneAxis].offset;
+          along * layout.elementBytes % kernel::kCacheLineBytes == 0)
+        builder.prefetch(address(load, point));
+  }
 }
 
 void BodyEmitter::finish(const Point &point) {

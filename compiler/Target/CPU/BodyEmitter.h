@@ -18,6 +18,8 @@ struct NestContext {
   const Frame &frame;
   const Views &views;
   NestLoops loops;
+  /// The entries of the row table that have been loaded, by block of code and row.
+  mutable llvm::DenseMap<std::tuple<mlir::Block *, mlir::Value, int64_t>, mlir::Value> dataRows{};
 };
 
 /// The points that are computed together, and the axis that vectors run along.
@@ -46,6 +48,8 @@ public:
   /// A vector if the box has lanes.
   mlir::Value get(mlir::Value scalar, const Point &point);
   void set(mlir::Value scalar, const Point &point, mlir::Value emitted);
+  /// Emits ahead of the reduction's loops what should not wait for them or repeat inside them.
+  void anticipate();
   /// Emits the nest's stores and checks.
   void finish(const Point &point);
 
@@ -79,7 +83,6 @@ private:
   CodeBuilder &builder = context.builder;
   Box box;
   std::map<Key, mlir::Value> known;
-  llvm::DenseMap<std::tuple<mlir::Block *, mlir::Value, int64_t>, mlir::Value> dataRows;
 };
 
 } // namespace smallnn::cpu

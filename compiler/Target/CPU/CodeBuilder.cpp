@@ -133,6 +133,10 @@ void CodeBuilder::store(Value stored, Value pointer, Index bytes) {
   LLVM::StoreOp::create(*this, stored, advance(pointer, bytes), alignmentOf(stored.getType()));
 }
 
+void CodeBuilder::prefetch(Value pointer) {
+  LLVM::Prefetch::create(*this, pointer, /*rw=*/0, /*hint=*/3, /*cache=*/1);
+}
+
 Values CodeBuilder::loop(Index begin, Index end, int64_t step, Values carried, int64_t unrollUpTo,
                          function_ref<Values(Index, Values)> body) {
   if (begin.base == end.base && end.offset - begin.offset <= unrollUpTo * step) {

@@ -49,6 +49,7 @@ public:
   /// Memory is assumed to be aligned to its elements only.
   mlir::Value load(mlir::Type type, mlir::Value pointer, Index bytes = 0);
   void store(mlir::Value stored, mlir::Value pointer, Index bytes = 0);
+  void prefetch(mlir::Value pointer);
 
   /// A loop that carries values. If it is known to run at most `unrollUpTo` times, it is unrolled.
   Values loop(Index begin, Index end, int64_t step, Values carried, int64_t unrollUpTo,

@@ -3,7 +3,6 @@
 #include "compiler/Schedule/NestBuilder.h"
 #include "compiler/Target/CPU/BodyEmitter.h"
 #include "compiler/Target/CPU/Shuffles.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -70,9 +69,11 @@ private:
   void emitBlock(const Box &box) {
     BodyEmitter body(context, box);
     SmallVector<Point> points = box.vectors();
-    if (reduction)
+    if (reduction) {
+      body.anticipate();
       for (auto [point, total] : llvm::zip_equal(points, plan.dotAxis ? dot(box) : sum(box, body)))
         body.set(reduction, point, total);
+    }
     for (const Point &point : points)
       body.finish(point);
   }
@@ -171,15 +172,7 @@ private:
     return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, lanes, limit);
   }
 
-  Value identity(Type type) {
-    prim::Combiner combiner = reduction.getCombiner();
-    double number = combiner == prim::Combiner::Sum ? 0.0 : INFINITY;
-    return createScalarOrSplatConstant(
-        builder, builder.getLoc(), type,
-        builder
-            .getFloatAttr(reduction.getType(), combiner == prim::Combiner::Max ? -number : number)
-            .getValue());
-  }
+  Value identity(Type type) { return identityOf(builder, reduction.getCombiner(), type); }
 
   CodeBuilder &builder;
   NestContext context;

@@ -80,3 +80,30 @@ module @narrow_state_is_packed_for_the_call attributes {kernel.target = #avx2} {
     }
   }
 }
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @weights_whose_columns_alias_in_the_cache_are_padded
+// CHECK: %[[PADDED:.*]] = kernel.buffer {inner_axis = 1 : i64, inner_size = 272 : i64} : <f32[256, 256]>
+// CHECK: kernel.steps
+// CHECK: kernel.load %[[PADDED]]
+module @weights_whose_columns_alias_in_the_cache_are_padded attributes {kernel.target = #avx2} {
+  kernel.schedule train attributes {max_rows = 4, row_capacity = 4, typical_rows = 4} {
+    %x = kernel.slot @x : <f32[rows, 256]>
+    %w = kernel.slot @w : <f32[256, 256]>
+    %z = kernel.buffer : <f32[rows, 256]>
+    kernel.steps {
+      kernel.nest (%r, %i) in [rows, 256] {
+        %0 = kernel.reduce sum -> f32 (%o) in [256] {
+          %1 = kernel.load %x[%r, %o] : <f32[rows, 256]>
+          %2 = kernel.load %w[%o, %i] : <f32[256, 256]>
+          %3 = arith.mulf %1, %2 : f32
+          kernel.yield %3 : f32
+        }
+        kernel.store %0, %z[%r, %i] : <f32[rows, 256]>
+      }
+    }
+  }
+}

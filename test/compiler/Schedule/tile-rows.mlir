@@ -7,9 +7,10 @@
 // CHECK: kernel.tiles {
 // CHECK:   %[[TILE:.*]] = kernel.reduce sum -> f32 (%{{.*}}) in [rows]
 // CHECK:   %[[W:.*]] = kernel.worker
-// CHECK:   %[[RUNNING:.*]] = arith.addf %{{.*}}, %[[TILE]]
 // CHECK:   %[[FIRST:.*]] = kernel.first_tile
-// CHECK:   %[[NEXT:.*]] = arith.select %[[FIRST]], %[[TILE]], %[[RUNNING]]
+// CHECK:   %[[ZERO:.*]] = arith.constant 0.0
+// CHECK:   %[[EARLIER:.*]] = arith.select %[[FIRST]], %[[ZERO]], %{{.*}}
+// CHECK:   %[[NEXT:.*]] = arith.addf %[[EARLIER]], %[[TILE]]
 // CHECK:   kernel.store %[[NEXT]], %[[PARTIAL]][%[[W]], %{{.*}}]
 // CHECK-NOT: kernel.tiles
 // CHECK: kernel.reduce sum -> f32 (%[[EACH:.*]]) in [workers]
