@@ -54,26 +54,41 @@ snn_status Executor::makePlan(const snn_artifact &artifact, snn_entry entry, con
     return fail(error, status, "out of memory: a batch of {} rows needs a workspace of {} bytes",
                 call.batch_rows, bytes);
   }
-  *plan = {call.batch_rows, call.time, schedule, workers,
-           estimateStepNs(*schedule, call.batch_rows, 1)};
+  const double serialStepNs = estimateStepNs(*schedule, call.batch_rows, 1);
+  const Race race(estimateStepNs(*schedule, call.batch_rows, workers), serialStepNs);
+  *plan = {call.batch_rows, call.time, schedule, workers, serialStepNs, race};
+  return SNN_OK;
+}
+
+snn_status Executor::runAlone(const Job &job, snn_error *error) {
+  // Only workers that divide the rows leave a mark of their count on the sums.
+  if (job.schedule->worker_rows > 0)
+    return fibers.run(job, error);
+  Job{job.schedule, job.call}.run(0, nullptr, nullptr);
   return SNN_OK;
 }
 
 snn_status Executor::runTeam(const Job &job, snn_error *error) {
-  if (pool.isContended())
-    return fibers.run(job, error);
   const snn_call &call = *job.call;
   const double steps =
       static_cast<double>(call.end - call.first) / static_cast<double>(call.batch_rows);
-  if (steps * plan->serialStepNs >= kWorthWakingNs || pool.isAwake(job.workers))
-    return pool.run(job, error);
+  const Clock::time_point start = Clock::now();
+  const Race::Way way = plan->race.choose(start);
+  if (way == Race::OnThreads && steps * plan->serialStepNs < kWorthWakingNs &&
+      !pool.isAwake(job.workers)) {
+    // When short calls follow each other closely, the next one should find the threads awake.
+    if (start - lastEnd < kAwakeTime / 2)
+      if (snn_status status = pool.wake(job.workers, error))
+        return status;
+    const snn_status status = runAlone(job, error);
+    lastEnd = Clock::now();
+    return status;
+  }
 
-  // When short calls follow each other closely, the next one should find the threads awake.
-  if (Clock::now() - lastFiberRun < kAwakeTime / 2)
-    if (snn_status status = pool.wake(job.workers, error))
-      return status;
-  const snn_status status = fibers.run(job, error);
-  lastFiberRun = Clock::now();
+  const snn_status status = way == Race::Alone ? runAlone(job, error) : pool.run(job, error);
+  lastEnd = Clock::now();
+  if (status == SNN_OK && !call.fault.message)
+    plan->race.record(way, steps, start, lastEnd);
   return status;
 }
 

@@ -2,6 +2,7 @@
 #define SMALLNN_RUNTIME_EXECUTOR_H
 
 #include "runtime/Threads/Fibers.h"
+#include "runtime/Threads/Race.h"
 #include "runtime/Threads/ThreadPool.h"
 
 namespace smallnn::runtime {
@@ -44,10 +45,13 @@ private:
     const snn_schedule *schedule = nullptr;
     int32_t workers = 1;
     double serialStepNs = 0;
+    Race race;
   };
 
   snn_status makePlan(const snn_artifact &artifact, snn_entry entry, const snn_call &call,
                       snn_error *error);
+  /// Gives the bits that threads would give.
+  snn_status runAlone(const Job &job, snn_error *error);
   snn_status runTeam(const Job &job, snn_error *error);
 
   int32_t maxThreads;
@@ -55,7 +59,7 @@ private:
   std::array<Plan, SNN_ENTRY_PREDICT + 1> plans;
   Plan *plan = nullptr;
   Buffer<std::byte> workspace;
-  Clock::time_point lastFiberRun;
+  Clock::time_point lastEnd;
   Fibers fibers;
   ThreadPool pool;
 };

@@ -21,18 +21,18 @@ void relax() {
 
 } // namespace
 
-Clock::duration Semaphore::block(bool crowded) {
+void Semaphore::block(bool crowded) {
   const Clock::time_point start = Clock::now();
   while (!crowded && Clock::now() - start < kSpinTime) {
     for (int i = 0; i < kSpinsPerClockRead; ++i) {
       if (isPosted())
-        return {};
+        return;
       relax();
     }
   }
   while (Clock::now() - start < kAwakeTime) {
     if (isPosted())
-      return Clock::now() - start;
+      return;
     sched_yield();
   }
   // In sequential consistency, either this sees the post or the poster sees the sleeper.
@@ -40,7 +40,6 @@ Clock::duration Semaphore::block(bool crowded) {
   while (posted.load() == taken)
     syscall(SYS_futex, &posted, FUTEX_WAIT_PRIVATE, taken, nullptr);
   sleeping.store(false, std::memory_order_relaxed);
-  return Clock::now() - start;
 }
 
 void Semaphore::wake() { syscall(SYS_futex, &posted, FUTEX_WAKE_PRIVATE, 1); }

@@ -24,18 +24,18 @@ public:
   }
 
   /// Spins, then yields, then sleeps. It does not spin if `crowded`, since the thread that is to
-  /// post may be waiting for this core. Returns how long it took, or 0 if spinning was enough.
-  Clock::duration wait(bool crowded) {
-    const Clock::duration stalled = isPosted() ? Clock::duration() : block(crowded);
+  /// post may be waiting for this core.
+  void wait(bool crowded) {
+    if (!isPosted())
+      block(crowded);
     ++taken;
-    return stalled;
   }
 
   [[nodiscard]] bool hasSleeper() const { return sleeping.load(std::memory_order_relaxed); }
 
 private:
   [[nodiscard]] bool isPosted() const { return posted.load(std::memory_order_acquire) != taken; }
-  Clock::duration block(bool crowded);
+  void block(bool crowded);
   void wake();
 
   alignas(kCacheLineBytes) std::atomic<uint32_t> posted = 0;

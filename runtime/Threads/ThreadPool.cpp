@@ -12,10 +12,6 @@
 namespace smallnn::runtime {
 namespace {
 
-/// After losing time, threads rest so long that trying them again costs a small share of the whole.
-constexpr int kRestPerLoss = 8;
-constexpr Clock::duration kMaxRest = std::chrono::seconds(2);
-
 unsigned countForks() {
   static unsigned forks = 0;
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
@@ -57,8 +53,6 @@ struct ThreadPool::Worker {
   std::atomic<Order> order = Order::None;
   Semaphore called;
   std::array<Semaphore, kLog2MaxWorkers> rounds;
-  /// Time in long waits.
-  Clock::duration stalled{};
 };
 
 ThreadPool::ThreadPool() : cores(availableCores()), forksSeen(countForks()) {}
@@ -123,7 +117,7 @@ void ThreadPool::barrier(void *team, int32_t index) {
   const int32_t count = pool.job.workers;
   for (int round = 0; (1 << round) < count; ++round) {
     pool.workers[(index + (1 << round)) % count]->rounds[round].post();
-    self.stalled += self.rounds[round].wait(/*crowded=*/count > pool.cores);
+    self.rounds[round].wait(/*crowded=*/count > pool.cores);
   }
 }
 
@@ -131,18 +125,11 @@ snn_status ThreadPool::run(const Job &newJob, snn_error *error) {
   if (snn_status status = grow(newJob.workers, error))
     return status;
   job = newJob;
-  const Clock::time_point start = Clock::now();
-  Clock::duration &stalled = workers[0]->stalled = {};
   for (int32_t i = 1; i < job.workers; ++i)
     workers[i]->send(Worker::Order::Run);
   job.run(0, barrier, this);
   for (int32_t i = 1; i < job.workers; ++i)
-    stalled += finished.wait(/*crowded=*/job.workers > cores);
-
-  // One thread would have done every worker's share, with no waiting.
-  const Clock::time_point end = Clock::now();
-  const Clock::duration lost = (end - start) - job.workers * (end - start - stalled);
-  contendedUntil = end + std::min(kRestPerLoss * lost, kMaxRest);
+    finished.wait(/*crowded=*/job.workers > cores);
   return SNN_OK;
 }
 

@@ -21,10 +21,6 @@ public:
 
   snn_status run(const Job &newJob, snn_error *error);
 
-  /// Whether threads have lately been slower than one thread would be, as happens when they have to
-  /// wait for cores.
-  [[nodiscard]] bool isContended() const { return Clock::now() < contendedUntil; }
-
   /// Whether a job could start at once, with no thread to create or to wake.
   bool isAwake(int32_t workerCount);
   /// Wakes threads without waiting for them.
@@ -42,7 +38,6 @@ private:
   int32_t cores;
   int32_t size = 0;
   unsigned forksSeen;
-  Clock::time_point contendedUntil;
   std::array<std::unique_ptr<Worker>, kMaxWorkers> workers;
   Semaphore finished;
 };

@@ -1,7 +1,7 @@
 # Fixtures.h, and what it needs.
 add_library(RuntimeFixtures INTERFACE)
 target_include_directories(RuntimeFixtures INTERFACE ${PROJECT_SOURCE_DIR})
-target_link_libraries(RuntimeFixtures INTERFACE smallnn::runtime GTest::gmock_main)
+target_link_libraries(RuntimeFixtures INTERFACE smallnn::runtime fmt::fmt-header-only GTest::gmock_main)
 target_compile_definitions(RuntimeFixtures INTERFACE
   SOURCE_INPUTS="${PROJECT_SOURCE_DIR}/test/Inputs/" BUILT_INPUTS="${PROJECT_BINARY_DIR}/test/Inputs/")
 add_dependencies(RuntimeFixtures TestArtifacts)
@@ -12,6 +12,7 @@ add_executable(runtime-tests
   FitTest.cpp
   LibraryTest.cpp
   ModelTest.cpp
+  RaceTest.cpp
   ThreadsTest.cpp
 )
 target_link_libraries(runtime-tests PRIVATE RuntimeFixtures)

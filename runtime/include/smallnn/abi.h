@@ -91,7 +91,8 @@ typedef struct snn_schedule {
   int32_t max_workers;
   int64_t max_rows;
   /* A step's estimated time with w workers, in nanoseconds, is
-   *   (fixed_ns + row_ns * max(rows, worker_rows * w)) / w + (w > 1 ? team_ns * log2(w) : 0). */
+   *   (fixed_ns + row_ns * max(rows, worker_rows * w)) / w + (w > 1 ? team_ns * log2(w) : 0).
+   * If worker_rows is 0, the results are the same for every w. */
   int64_t worker_rows;
   double fixed_ns;
   double row_ns;
