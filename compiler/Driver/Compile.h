@@ -2,6 +2,7 @@
 #ifndef SMALLNN_COMPILER_DRIVER_COMPILE_H
 #define SMALLNN_COMPILER_DRIVER_COMPILE_H
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -13,9 +14,16 @@ struct Source {
   std::string_view name;
 };
 
+enum class Target : uint8_t { Cpu, Cuda };
+
 struct CompileOptions {
+  Target target = Target::Cpu;
   /// "native", or LLVM's name of a CPU, such as "x86-64-v3", "znver5" or "neoverse-v2".
   std::string cpu = "native";
+  /// 90 for sm_90.
+  int gpuArchitecture = 90;
+  /// Whether large f32 contractions may use the GPU's tensor cores, with 10-bit mantissas.
+  bool tf32 = false;
   /// The stage to stop at and print. If empty, the compiler makes a shared object.
   std::string emit;
   /// The batch that the report describes.

@@ -47,7 +47,8 @@ typedef enum snn_isa {
   SNN_ISA_X86_64,    /* SSE2 */
   SNN_ISA_X86_64_V3, /* AVX2 and FMA */
   SNN_ISA_X86_64_V4, /* AVX-512 F, BW, CD, DQ and VL */
-  SNN_ISA_ARM64      /* NEON */
+  SNN_ISA_ARM64,     /* NEON */
+  SNN_ISA_CUDA
 } snn_isa;
 
 /* A contiguous array in C order, aligned to its element. Role and name identify it. */
@@ -100,9 +101,29 @@ typedef struct snn_schedule {
   /* Reads only the call's `batch_rows` and `time`. */
   int64_t (*workspace_bytes)(const snn_call *call, int32_t workers);
   /* Each of `workers` threads calls this with the same arguments and its own `worker`. The call's
-   * results are complete when all have returned. One worker needs no barrier. */
+   * results are complete when all have returned. One worker needs no barrier. NULL for CUDA. */
   void (*run)(snn_call *call, int32_t worker, int32_t workers, snn_barrier *barrier, void *team);
 } snn_schedule;
+
+/* What a schedule has besides on CUDA, where a worker is a block of threads. */
+typedef struct snn_cuda_schedule {
+  const char *kernel;   /* all schedules of an entry have the same one */
+  int32_t shared_bytes; /* dynamic shared memory */
+  int32_t has_checks;   /* whether it can fault */
+  /* A step's estimated time with w workers is that of `snn_schedule`, with its last term replaced
+   * by `serial_ns`, plus `cluster_ns` for a cluster or `team_ns` for any other team. */
+  double serial_ns;
+  double cluster_ns;
+} snn_cuda_schedule;
+
+/* Kernels that follow smallnn/launch.h. */
+typedef struct snn_cuda_code {
+  const void *cubin;
+  int64_t cubin_bytes;
+  int64_t architecture;               /* 90 for sm_90 */
+  const snn_cuda_schedule *schedules; /* one for each of the artifact's */
+  const char *const *messages;        /* of the checks */
+} snn_cuda_code;
 
 typedef struct snn_artifact {
   int32_t abi_version; /* the first field in every version */
@@ -112,7 +133,8 @@ typedef struct snn_artifact {
   const snn_slot *slots;
   const snn_schedule *schedules;
   const char *name;
-  const char *source; /* the model's text */
+  const char *source;        /* the model's text */
+  const snn_cuda_code *cuda; /* NULL unless isa is SNN_ISA_CUDA */
 } snn_artifact;
 
 /* Whether this machine can run code for `isa`. */
@@ -148,6 +170,8 @@ static inline const char *snn_artifact_run(const snn_artifact *artifact, snn_ent
                                            snn_call *call, int64_t workspace_bytes) {
   if (artifact->abi_version != SNN_ABI_VERSION)
     return "the model was compiled for another ABI version; compile it again";
+  if (artifact->isa == SNN_ISA_CUDA)
+    return "the model was compiled for CUDA; run it with snn_model_load";
   if (!snn_isa_is_supported(artifact->isa))
     return "the model was compiled for instructions that this CPU lacks; compile it again";
   if (call->batch_rows < 1 || call->first < 0 || call->end <= call->first)
