@@ -12,6 +12,10 @@ target_link_libraries(SmallnnSupport PUBLIC SmallnnAbi fmt::fmt-header-only)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 
+# NVIDIA's driver, loaded on first use. The JIT and smallnnc ask it which GPU there is.
+add_library(SmallnnCudaDriver STATIC Cuda/Driver.cpp)
+target_link_libraries(SmallnnCudaDriver PUBLIC SmallnnSupport PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
 add_library(SmallnnRuntime SHARED
   Api.cpp
   Checkpoint/Checkpoint.cpp

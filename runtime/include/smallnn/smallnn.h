@@ -23,11 +23,12 @@ typedef enum snn_status {
   SNN_OK,
   SNN_BAD_ARGUMENT,
   SNN_BAD_FILE,    /* damaged, of another kind, or for another model */
-  SNN_BAD_VERSION, /* for another ABI, checkpoint format or CPU */
+  SNN_BAD_VERSION, /* for another ABI, checkpoint format, CPU or GPU */
   SNN_BAD_MODEL,   /* refused by the compiler */
   SNN_BAD_DATA,    /* a value that the model refuses, such as a label out of range */
   SNN_NO_MEMORY,
-  SNN_SYSTEM_ERROR /* a file or a thread was not to be had */
+  SNN_SYSTEM_ERROR, /* a file or a thread was not to be had, or a call of CUDA failed */
+  SNN_NO_DEVICE     /* CUDA was asked for, but this process has no driver or no GPU */
 } snn_status;
 
 enum { SNN_MESSAGE_BYTES = 1024 };
