@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import math
 import weakref
 from collections.abc import Mapping
 from ctypes import (
@@ -17,8 +18,9 @@ from ctypes import (
     c_uint64,
     c_void_p,
 )
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +29,39 @@ Arrays = Mapping[str, NDArray[Any]]
 
 # These follow smallnn/abi.h, smallnn/smallnn.h and smallnn/jit.h.
 DTYPES = [np.dtype(name) for name in ("float32", "float64", "int64", "bool")]
+TARGETS = ["cpu", "cuda"]
+
+
+@runtime_checkable
+class OnDevice(Protocol):
+    """An array in a GPU's memory, such as a tensor of torch or CuPy."""
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class DeviceView:
+    """An array in C order at an address in a GPU's memory, which something else owns."""
+
+    address: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, array: OnDevice) -> "DeviceView":
+        fields = array.__cuda_array_interface__
+        view = cls(fields["data"][0], np.dtype(fields["typestr"]), tuple(fields["shape"]))
+        for axis, stride in enumerate(fields.get("strides") or ()):
+            dense = math.prod(view.shape[axis + 1 :]) * view.dtype.itemsize
+            if view.shape[axis] > 1 and stride != dense:
+                raise ValueError("an array on the device must be contiguous")
+        return view
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        data = (self.address, False)
+        return {"version": 2, "data": data, "typestr": self.dtype.str, "shape": self.shape}
 
 
 class Role(enum.IntEnum):
@@ -55,11 +90,18 @@ class _Tensor(ctypes.Structure):
 
 
 class _ModelOptions(ctypes.Structure):
-    _fields_ = (("seed", c_uint64), ("threads", c_int32))
+    _fields_ = (("seed", c_uint64), ("threads", c_int32), ("blocks", c_int32), ("stream", c_void_p))
 
 
 class _CompileOptions(ctypes.Structure):
-    _fields_ = (("file_name", c_char_p), ("cpu", c_char_p), ("model", _ModelOptions))
+    _fields_ = (
+        ("file_name", c_char_p),
+        ("cpu", c_char_p),
+        ("target", c_int32),
+        ("gpu_architecture", c_int32),
+        ("tf32", c_bool),
+        ("model", _ModelOptions),
+    )
 
 
 class _FitOptions(ctypes.Structure):
@@ -73,6 +115,15 @@ class _FitOptions(ctypes.Structure):
     )
 
 
+class RunInfo(ctypes.Structure):
+    _fields_ = (
+        ("schedule", c_int32),
+        ("workers", c_int32),
+        ("clustered", c_bool),
+        ("launches", c_int64),
+    )
+
+
 class SmallnnError(Exception):
     """A call failed, with this message."""
 
@@ -80,33 +131,54 @@ class SmallnnError(Exception):
 class Tensors:
     """Named arrays in the form that the API takes, converted once so that a call costs little."""
 
-    def __init__(self, arrays: Arrays) -> None:
-        self._owners = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    def __init__(self, arrays: Mapping[str, NDArray[Any] | OnDevice]) -> None:
+        self._owners = [
+            array if isinstance(array, OnDevice) else np.asarray(array, order="C")
+            for array in arrays.values()
+        ]
         self.count = c_size_t(len(arrays))
         self.table = (_Tensor * len(arrays))()
-        for i, (name, array) in enumerate(self._owners.items()):
-            dtype = DTYPES.index(array.dtype)
-            self.table[i] = _Tensor(
-                name.encode(), array.ctypes.data, dtype, array.ndim, array.shape
-            )
+        for i, (name, array) in enumerate(zip(arrays, self._owners, strict=True)):
+            view = DeviceView.of(array) if isinstance(array, OnDevice) else array
+            address = view.address if isinstance(view, DeviceView) else view.ctypes.data
+            dtype = DTYPES.index(view.dtype)
+            self.table[i] = _Tensor(name.encode(), address, dtype, len(view.shape), view.shape)
 
 
 class Model:
     """An snn_model: loaded if `path` is a shared object, compiled by the JIT if it is .mlir."""
 
     def __init__(
-        self, build: Path, path: Path, *, seed: int = 0, threads: int = 0, cpu: str = "native"
+        self,
+        build: Path,
+        path: Path,
+        *,
+        seed: int = 0,
+        threads: int = 0,
+        cpu: str = "native",
+        target: Literal["cpu", "cuda"] = "cpu",
+        gpu_architecture: int = 0,
+        tf32: bool = False,
+        blocks: int = 0,
+        stream: int = 0,
     ) -> None:
         self._runtime = ctypes.CDLL(f"{build}/lib/libsmallnn.so")
         self._error = _Error()
         self._handle = c_void_p()
-        options = _ModelOptions(seed, threads)
+        options = _ModelOptions(seed, threads, blocks, stream)
         if path.suffix == ".mlir":
             jit = ctypes.CDLL(f"{build}/lib/libsmallnn-jit.so")
             text = path.read_bytes()
-            how = byref(_CompileOptions(bytes(path), cpu.encode(), options))
+            how = _CompileOptions(
+                bytes(path), cpu.encode(), TARGETS.index(target), gpu_architecture, tf32, options
+            )
             self._call(
-                jit.snn_model_compile, text, c_size_t(len(text)), how, byref(self._handle), None
+                jit.snn_model_compile,
+                text,
+                c_size_t(len(text)),
+                byref(how),
+                byref(self._handle),
+                None,
             )
         else:
             self._call(
@@ -118,7 +190,7 @@ class Model:
         if function(*arguments, byref(self._error)):
             raise SmallnnError(self._error.message.decode(errors="replace"))
 
-    def set_parameters(self, parameters: Arrays) -> None:
+    def set_parameters(self, parameters: Mapping[str, NDArray[Any] | OnDevice]) -> None:
         tensors = Tensors(parameters)
         for tensor in tensors.table:
             self._call(self._runtime.snn_model_set, self._handle, Role.PARAMETER, byref(tensor))
@@ -130,6 +202,10 @@ class Model:
             self._runtime.snn_model_step, self._handle, batch.table, batch.count, byref(loss)
         )
         return loss.value
+
+    def queue_step(self, batch: Tensors) -> None:
+        """Trains on one batch without asking for its loss, so that CUDA need not wait."""
+        self._call(self._runtime.snn_model_step, self._handle, batch.table, batch.count, None)
 
     def fit(self, data: Tensors, *, epochs: int, batch_rows: int, shuffle: bool) -> list[float]:
         """Trains, and gives each epoch's mean loss."""
@@ -173,6 +249,22 @@ class Model:
         array = np.empty(view.shape[: view.rank], DTYPES[view.dtype])
         ctypes.memmove(array.ctypes.data, view.data, array.nbytes)
         return array
+
+    def get_on_device(self, role: Role, name: str) -> DeviceView:
+        view = _Tensor()
+        self._call(
+            self._runtime.snn_model_get_on_device, self._handle, role, name.encode(), byref(view)
+        )
+        return DeviceView(view.data, DTYPES[view.dtype], tuple(view.shape[: view.rank]))
+
+    def set_stream(self, stream: int) -> None:
+        self._call(self._runtime.snn_model_set_stream, self._handle, c_void_p(stream))
+
+    def run_info(self) -> RunInfo:
+        """Says how the latest call ran."""
+        self._runtime.snn_model_run_info.restype = RunInfo
+        info: RunInfo = self._runtime.snn_model_run_info(self._handle)
+        return info
 
     def set_hyperparameter(self, name: str, value: float) -> None:
         self._call(

@@ -2,6 +2,7 @@
 
 #include "compiler/Driver/Compile.h"
 #include "compiler/Reference/GradientCheck.h"
+#include "runtime/Cuda/Driver.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Tensor.h"
 
@@ -22,6 +23,22 @@ snn_status failWithMessages(std::string_view messages, snn_error *error) {
   if (messages.size() < SNN_MESSAGE_BYTES && !messages.ends_with('\n'))
     end = messages.size();
   return fail(error, SNN_BAD_MODEL, "{}", messages.substr(0, end));
+}
+
+snn_status translate(const snn_compile_options &given, CompileOptions &options, snn_error *error) {
+  if (given.target != SNN_TARGET_CPU && given.target != SNN_TARGET_CUDA)
+    return fail(error, SNN_BAD_ARGUMENT, "there is no target {}", static_cast<int>(given.target));
+  if (given.cpu)
+    options.cpu = given.cpu;
+  if (given.target == SNN_TARGET_CPU)
+    return SNN_OK;
+  options.target = Target::Cuda;
+  options.tf32 = given.tf32;
+  options.gpuArchitecture = given.gpu_architecture;
+  // The model is loaded at once, so without a device there is no use in compiling it.
+  return given.gpu_architecture == 0
+             ? runtime::cuda::findArchitecture(options.gpuArchitecture, error)
+             : runtime::cuda::requireDriver(error);
 }
 
 void addArray(reference::Slots &slots, snn_role role, const snn_tensor &tensor) {
@@ -53,8 +70,8 @@ snn_status snn_model_compile(const char *text, size_t size, const snn_compile_op
   const snn_compile_options given = options ? *options : snn_compile_options{};
 
   CompileOptions compileOptions;
-  if (given.cpu)
-    compileOptions.cpu = given.cpu;
+  if (snn_status status = translate(given, compileOptions, error))
+    return status;
   const Compilation result =
       compile({{text, size}, given.file_name ? given.file_name : kDefaultFileName}, compileOptions);
   if (result.errors.empty())

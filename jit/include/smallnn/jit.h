@@ -9,12 +9,19 @@
 extern "C" {
 #endif
 
+typedef enum snn_target { SNN_TARGET_CPU, SNN_TARGET_CUDA } snn_target;
+
 /* Passing NULL for the options is the same as passing zeros. */
 typedef struct snn_compile_options {
   /* The file name in messages; NULL for "model.mlir". */
   const char *file_name;
   /* As smallnnc's --cpu; NULL for this machine's. */
   const char *cpu;
+  snn_target target;
+  /* CUDA: 90 for sm_90; 0 for that of the GPU that the model will run on. */
+  int32_t gpu_architecture;
+  /* CUDA: as smallnnc's --tf32. */
+  bool tf32;
   snn_model_options model;
 } snn_compile_options;
 

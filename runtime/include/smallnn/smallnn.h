@@ -3,7 +3,10 @@
  * Errors: a function that can fail returns a status and, on failure, fills `error` unless it is
  * NULL. Nothing here prints, throws or exits.
  * Ownership: no pointer that the caller passes is kept after the call returns.
- * Threads: use a model from one thread at a time. Separate models share nothing. */
+ * Threads: use a model from one thread at a time. Separate models share nothing.
+ * CUDA: a model lives in the context that was current when it was loaded, or else in the primary
+ * context of device 0, and every call leaves the thread's current context as it found it. All work
+ * goes to the model's stream, and a call waits for it only to give something back. */
 #ifndef SMALLNN_SMALLNN_H
 #define SMALLNN_SMALLNN_H
 
@@ -41,7 +44,8 @@ typedef struct snn_error {
   double value;
 } snn_error;
 
-/* A named view of a contiguous array in C order, aligned to its element. */
+/* A named view of a contiguous array in C order, aligned to its element. A CUDA model takes arrays
+ * in the host's memory and in its own device's. */
 typedef struct snn_tensor {
   const char *name;
   const void *data;
@@ -61,6 +65,12 @@ typedef struct snn_model_options {
   uint64_t seed;
   /* The most threads that a call may use; 0 for the cores that this thread may run on. */
   int32_t threads;
+  /* CUDA: 0 to choose the number of blocks for each call. Otherwise calls run on this many, or on
+   * as many as the device and the schedule hold at once, which is for measuring and testing. */
+  int32_t blocks;
+  /* CUDA: the CUstream or cudaStream_t to work on; NULL for the default stream. Keep it until the
+   * model is destroyed or has another. */
+  void *stream;
 } snn_model_options;
 
 /* Loads and initialises a compiled model. Destroy *model when done; it is NULL on failure.
@@ -79,9 +89,16 @@ SNN_API const snn_artifact *snn_model_describe(const snn_model *model);
 /* Puts the model in the state that loading it with this seed gives. */
 SNN_API snn_status snn_model_initialize(snn_model *model, uint64_t seed, snn_error *error);
 
+/* Replaces the options' `stream`. Later work waits, on the device, for the work queued so far.
+ * A model for the CPU ignores it. */
+SNN_API snn_status snn_model_set_stream(snn_model *model, void *stream, snn_error *error);
+
 /* Running -------------------------------------------------------------------------------------
  * Inputs are matched by name, and those that a call does not use may be left out. `loss` may be
- * NULL. Where there is a `batch_rows`, 0 takes all rows as one batch. */
+ * NULL. Where there is a `batch_rows`, 0 takes all rows as one batch.
+ *
+ * On CUDA, a call that gives no loss, has no data to check and has all its inputs on the device
+ * returns once its kernel is queued. The kernel reads the inputs in the stream's order. */
 
 /* Trains on one batch, and gives its loss before the update. A failed step changes nothing. */
 SNN_API snn_status snn_model_step(snn_model *model, const snn_tensor *inputs, size_t input_count,
@@ -133,14 +150,30 @@ typedef struct snn_fit_options {
 SNN_API snn_status snn_model_fit(snn_model *model, const snn_tensor *inputs, size_t input_count,
                                  const snn_fit_options *options, snn_error *error);
 
+/* How the latest call that ran compiled code did so. */
+typedef struct snn_run_info {
+  int32_t schedule; /* an index into the artifact's schedules */
+  int32_t workers;  /* the CPU's shares of the work, or CUDA's blocks */
+  bool clustered;   /* whether the blocks were one cluster */
+  int64_t launches; /* the kernels that this model has launched in all */
+} snn_run_info;
+
+SNN_API snn_run_info snn_model_run_info(const snn_model *model);
+
 /* Reading and writing ------------------------------------------------------------------------- */
 
 /* Gives a view of a parameter, state, hyperparameter, gradient or output. The model owns the
  * memory, and later calls change it. A view of an output ends at the next snn_model_predict; the
  * others live as long as the model. Gradients and outputs are there only if the latest call that
- * computes them succeeded. */
+ * computes them succeeded. On CUDA the view is of a copy in the host's memory: to see what later
+ * calls did, get it again. */
 SNN_API snn_status snn_model_get(const snn_model *model, snn_role role, const char *name,
                                  snn_tensor *tensor, snn_error *error);
+
+/* As snn_model_get, but the view is of a CUDA model's own memory on the device. It does not wait:
+ * the values are there in the order of the model's stream. */
+SNN_API snn_status snn_model_get_on_device(const snn_model *model, snn_role role, const char *name,
+                                           snn_tensor *tensor, snn_error *error);
 
 /* Copies finite values into the parameter, state or hyperparameter that `tensor` names. */
 SNN_API snn_status snn_model_set(snn_model *model, snn_role role, const snn_tensor *tensor,
