@@ -19,7 +19,7 @@ struct Extents {
 class Slots {
 public:
   /// Allocates every slot but the inputs and outputs.
-  snn_status allocate(const snn_artifact &artifact, snn_error *error);
+  snn_status allocate(const snn_artifact &described, snn_error *error);
 
   /// Checks the inputs that `entry` uses, and points the table at them.
   snn_status bindInputs(snn_entry entry, std::span<const snn_tensor> inputs, Extents &extents,

@@ -109,6 +109,7 @@ using NamedTensor = decltype(Safetensors::tensors)::value_type;
 template <typename Key>
 std::vector<const NamedTensor *> sortTensors(const Safetensors &contents, Key key) {
   std::vector<const NamedTensor *> sorted;
+  sorted.reserve(contents.tensors.size());
   for (const NamedTensor &tensor : contents.tensors)
     sorted.push_back(&tensor);
   std::ranges::sort(sorted, {}, [&](const NamedTensor *item) { return key(item->second); });
@@ -135,7 +136,7 @@ snn_status checkCoverage(const Safetensors &contents, Bytes data, snn_error *err
 }
 
 snn_status parseMetadata(const Json &entry, Safetensors &contents, snn_error *error) {
-  if (!entry.is_object() || !std::all_of(entry.begin(), entry.end(), std::mem_fn(&Json::is_string)))
+  if (!entry.is_object() || !std::ranges::all_of(entry, &Json::is_string))
     return fail(error, SNN_BAD_FILE, "its metadata is not a table of strings");
   entry.get_to(contents.metadata);
   return SNN_OK;

@@ -86,7 +86,7 @@ double elementAt(const snn_tensor &tensor, size_t index) {
 
 std::optional<size_t> rowAxis(const snn_slot &slot) {
   const Shape shape(slot);
-  const auto axis = std::find(shape.begin(), shape.end(), SNN_ROWS);
+  const auto axis = std::ranges::find(shape, SNN_ROWS);
   return axis == shape.end() ? std::nullopt : std::optional<size_t>(axis - shape.begin());
 }
 

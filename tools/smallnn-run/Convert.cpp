@@ -92,6 +92,7 @@ snn_status convert(const File &file, const NpyHeader &header, snn_dtype dtype, T
       const auto value = static_cast<Value>(chunk[i]);
       if (!keepsMeaning<To>(value))
         return refuse(static_cast<double>(value), place, header.shape, dtype, error);
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t here is a number.
       array[place] = static_cast<To>(value);
     }
   }
