@@ -34,6 +34,10 @@ Compilation compile(Source source, const CompileOptions &options) {
   llvm::Expected<cpu::Cpu> cpu = cpu::Cpu::named(options.cpu);
   if (!cpu)
     return refuse(toString(cpu.takeError()));
+  llvm::Expected<cpu::Cpu> assumed =
+      options.scheduleFor.empty() ? *cpu : cpu::Cpu::named(options.scheduleFor);
+  if (!assumed)
+    return refuse(toString(assumed.takeError()));
 
   DialectRegistry registry;
   registerDialects(registry);
@@ -64,7 +68,7 @@ Compilation compile(Source source, const CompileOptions &options) {
     return true;
   };
 
-  (*module)->setAttr(kernel::TargetAttr::kModuleKey, cpu->describe(&context));
+  (*module)->setAttr(kernel::TargetAttr::kModuleKey, assumed->describe(&context));
   if (!run(schedulingStages()))
     return result;
   cpu::Descriptor descriptor(*module, cpu->instructions->abi, source.text);

@@ -20,6 +20,9 @@ struct CompileOptions {
   Target target = Target::Cpu;
   /// "native", or LLVM's name of a CPU, such as "x86-64-v3", "znver5" or "neoverse-v2".
   std::string cpu = "native";
+  /// If not empty, the CPU whose vectors and registers the schedules assume. The code is still for
+  /// `cpu`, so one machine can test the schedules of all.
+  std::string scheduleFor;
   /// 90 for sm_90.
   int gpuArchitecture = 90;
   /// Whether large f32 contractions may use the GPU's tensor cores, with 10-bit mantissas.
