@@ -19,8 +19,12 @@ def needed_libraries(binary):
     return set(re.findall(r"NEEDED +(\S+)", run("objdump", "-p", binary.name, cwd=binary.parent)))
 
 
+def losses(output):
+    return [float(loss) for loss in re.findall(r"loss (\S+)", output)]
+
+
 def assert_loss_falls(output):
-    first, last = map(float, re.findall(r"loss (\S+)", output))
+    first, last = losses(output)
     assert 0 < last < first / 20
 
 
@@ -37,6 +41,20 @@ def test_step_needs_only_the_c_library(folder):
 def test_standalone_program_trains(folder):
     run(*CC, "-I.", EXAMPLE / "standalone.c", "./step.so", "-o", "standalone", cwd=folder)
     assert_loss_falls(run("./standalone", cwd=folder))
+
+
+def test_aarch64_code_trains_as_native_code_does(folder):
+    build = [*CC, "-I.", EXAMPLE / "standalone.c", "./step.so", "-o", "standalone"]
+    run(*build, cwd=folder)
+    native = losses(run("./standalone", cwd=folder))
+
+    compiler = [BUILD / "bin" / "smallnnc", "--cpu=neoverse-v2"]
+    run(*compiler, EXAMPLE / "model.mlir", "-o", "step.so", cwd=folder)
+    run(*build, "--target=aarch64-linux-gnu", "-fuse-ld=lld", cwd=folder)
+    emulated = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./standalone", cwd=folder)
+    assert_loss_falls(emulated)
+    # The program prints six decimals.
+    assert losses(emulated) == pytest.approx(native, abs=2e-6)
 
 
 def test_program_with_runtime_trains(folder):
