@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from emulator.gpu import Gpu
 
 ROOT = Path(__file__).parent.parent
 
@@ -73,3 +74,12 @@ def classifier(build):
 def probe(build):
     """The artifact of Inputs/probe.c."""
     return build / "test" / "Inputs" / "probe.so"
+
+
+@pytest.fixture
+def gpu(build):
+    """The emulated GPU, with its default settings before the test and after."""
+    gpu = Gpu(build)
+    gpu.reset()
+    yield gpu
+    gpu.reset()
