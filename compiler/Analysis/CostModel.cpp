@@ -178,7 +178,7 @@ NestCost::Estimate NestCost::estimateBlock(const RegisterPlan &plan, ArrayRef<in
   Demand each = plan.dotAxis ? demand(inReduction, counts, plan.dotAxis, plan.dotLanes)
                              : demand(inReduction, counts, plan.laneAxis, plan.lanes);
   if (plan.dotAxis) { // Folding takes two shuffles and an addition for each pair, at each level.
-    double results = static_cast<double>(llvm::product_of(vectors));
+    auto results = static_cast<double>(llvm::product_of(vectors));
     double unpaired = std::max(0, llvm::countr_zero<uint64_t>(plan.dotLanes) -
                                       llvm::countr_zero<uint64_t>(plan.lanes));
     after.arithmetic += 3 * results * (static_cast<double>(plan.lanes) - 1 + unpaired);

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <fmt/format.h>
+#include <numbers>
 #include <numeric>
 #include <random>
 
@@ -129,7 +130,7 @@ private:
   Vector drawDirection(size_t size) {
     Vector direction(size);
     for (double &element : direction)
-      element = std::sqrt(3.0) * (static_cast<double>(random()) * 0x1p-63 - 1);
+      element = std::numbers::sqrt3 * (static_cast<double>(random()) * 0x1p-63 - 1);
     return direction;
   }
 

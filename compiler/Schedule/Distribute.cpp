@@ -53,19 +53,21 @@ bool packsForTiles(kernel::NestOp nest) {
 
 /// Splits long nests. A short one is repeated by each worker that needs its result, which is
 /// cheaper than a barrier.
+Owner chooseOwner(kernel::NestOp nest, int64_t rows) {
+  if (packsForTiles(nest))
+    return Owner::Each;
+  if (!nest.getExtents().empty() && plannedCycles(nest, rows) >= kSplitCycles)
+    return Owner::Split;
+  Effects effects(nest);
+  if (llvm::any_of(effects.writes, isShared) ||
+      llvm::none_of(effects.writes, hasReadersBeyondFirst))
+    return Owner::First;
+  return Owner::Each;
+}
+
 void assignOwners(ArrayRef<kernel::NestOp> nests, int64_t rows) {
-  for (kernel::NestOp nest : llvm::reverse(nests)) {
-    Effects effects(nest);
-    if (packsForTiles(nest))
-      nest.setOwner(Owner::Each);
-    else if (!nest.getExtents().empty() && plannedCycles(nest, rows) >= kSplitCycles)
-      nest.setOwner(Owner::Split);
-    else if (llvm::any_of(effects.writes, isShared) ||
-             llvm::none_of(effects.writes, hasReadersBeyondFirst))
-      nest.setOwner(Owner::First);
-    else
-      nest.setOwner(Owner::Each);
-  }
+  for (kernel::NestOp nest : llvm::reverse(nests))
+    nest.setOwner(chooseOwner(nest, rows));
   // Sharing a buffer stops its other writers from repeating, which may share their buffers too.
   for (bool changed = true; changed;) {
     changed = false;

@@ -17,10 +17,10 @@ static SmallVector<StringRef> requiredSettings(Optimizer rule) {
   llvm_unreachable("every optimizer is handled above");
 }
 
-LogicalResult OptimizeOp::verifySymbolUses(SymbolTableCollection &symbols) {
+LogicalResult OptimizeOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   auto verifySlot = [&](Attribute reference, Role role, Type type) -> LogicalResult {
     auto symbol = dyn_cast<FlatSymbolRefAttr>(reference);
-    auto slot = symbol ? symbols.lookupNearestSymbolFrom<SlotOp>(*this, symbol) : nullptr;
+    auto slot = symbol ? symbolTable.lookupNearestSymbolFrom<SlotOp>(*this, symbol) : nullptr;
     if (slot && slot.getRole() == role && slot.getType() == type)
       return success();
     return emitOpError() << "needs " << reference << " to be a " << stringifyRole(role)

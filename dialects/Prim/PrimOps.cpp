@@ -7,15 +7,16 @@ using namespace mlir;
 
 namespace smallnn::prim {
 
-ParseResult GradOp::parse(OpAsmParser &parser, OperationState &state) {
+ParseResult GradOp::parse(OpAsmParser &parser, OperationState &result) {
   OpAsmParser::UnresolvedOperand output;
   SmallVector<OpAsmParser::UnresolvedOperand> inputs;
   Type outputType;
-  return failure(parser.parseOperand(output) || parser.parseColonType(outputType) ||
-                 parser.parseKeyword("wrt") || parser.parseOperandList(inputs) ||
-                 parser.parseColonTypeList(state.types) ||
-                 parser.resolveOperand(output, outputType, state.operands) ||
-                 parser.resolveOperands(inputs, state.types, parser.getNameLoc(), state.operands));
+  return failure(
+      parser.parseOperand(output) || parser.parseColonType(outputType) ||
+      parser.parseKeyword("wrt") || parser.parseOperandList(inputs) ||
+      parser.parseColonTypeList(result.types) ||
+      parser.resolveOperand(output, outputType, result.operands) ||
+      parser.resolveOperands(inputs, result.types, parser.getNameLoc(), result.operands));
 }
 
 void GradOp::print(OpAsmPrinter &printer) {

@@ -114,8 +114,8 @@ LogicalResult EntryOp::verifyRegions() {
 }
 
 static FailureOr<SlotOp> verifySlotUse(Operation *op, FlatSymbolRefAttr name, Type type,
-                                       SymbolTableCollection &symbols) {
-  auto slot = symbols.lookupNearestSymbolFrom<SlotOp>(op, name);
+                                       SymbolTableCollection &symbolTable) {
+  auto slot = symbolTable.lookupNearestSymbolFrom<SlotOp>(op, name);
   if (!slot)
     return op->emitOpError() << "refers to " << name << ", which is not a slot";
   if (slot.getType() != type)
@@ -124,12 +124,12 @@ static FailureOr<SlotOp> verifySlotUse(Operation *op, FlatSymbolRefAttr name, Ty
   return slot;
 }
 
-LogicalResult ReadOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  return verifySlotUse(*this, getSlotAttr(), getType(), symbols);
+LogicalResult ReadOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  return verifySlotUse(*this, getSlotAttr(), getType(), symbolTable);
 }
 
-LogicalResult WriteOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  FailureOr<SlotOp> slot = verifySlotUse(*this, getSlotAttr(), getValue().getType(), symbols);
+LogicalResult WriteOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  FailureOr<SlotOp> slot = verifySlotUse(*this, getSlotAttr(), getValue().getType(), symbolTable);
   if (succeeded(slot) && slot->getRole() == Role::Input)
     return emitOpError() << "writes to " << getSlotAttr() << ", which is an input";
   return slot;

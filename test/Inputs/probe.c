@@ -36,7 +36,7 @@ static const snn_slot kSlots[SLOT_COUNT] = {
 typedef struct Share {
   double sum;
   double digest;
-  int64_t badRow;
+  int64_t bad_row;
   pthread_t thread;
 } Share;
 
@@ -51,13 +51,13 @@ static void initialize(snn_call *call, int32_t worker, int32_t workers, snn_barr
 }
 
 static Share computeShare(const snn_call *call, int64_t first, int64_t end, int32_t stride) {
-  Share share = {.badRow = -1, .thread = pthread_self()};
+  Share share = {.bad_row = -1, .thread = pthread_self()};
   for (int64_t position = first; position < end; position += stride) {
     const int64_t row = call->order ? call->order[position] : position;
     const double x = ((const double *)call->slots[X])[row];
     share.sum += x;
     share.digest = share.digest / 3 + x;
-    share.badRow = x < 0 ? row : share.badRow;
+    share.bad_row = x < 0 ? row : share.bad_row;
     if (position < TRAIL_ROWS)
       ((int64_t *)call->slots[TRAIL])[position] = row;
   }
@@ -69,7 +69,7 @@ static void commit(snn_call *call, const Share *shares, int32_t workers) {
   double digest = *(double *)call->slots[DIGEST];
   int64_t threads = 1;
   for (int32_t i = 0; i < workers; ++i) {
-    const int64_t row = shares[i].badRow;
+    const int64_t row = shares[i].bad_row;
     if (row >= 0) {
       call->fault = (snn_fault){"x is negative", row, ((const double *)call->slots[X])[row]};
       return;

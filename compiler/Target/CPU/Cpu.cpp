@@ -5,19 +5,21 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 
+#include <array>
+
 using namespace llvm;
 
 namespace smallnn::cpu {
 
 /// The widest first.
-static constexpr InstructionSet kInstructionSets[] = {
+static constexpr auto kInstructionSets = std::to_array<InstructionSet>({
     {SNN_ISA_X86_64_V4, "AVX-512", "x86_64-unknown-linux-gnu", "x86-64-v4",
      "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl", 64, 32},
     {SNN_ISA_X86_64_V3, "AVX2", "x86_64-unknown-linux-gnu", "x86-64-v3", "+avx2,+fma,+bmi,+bmi2",
      32, 16},
     {SNN_ISA_X86_64, "SSE2", "x86_64-unknown-linux-gnu", "x86-64", "+64bit", 16, 16},
     {SNN_ISA_ARM64, "NEON", "aarch64-unknown-linux-gnu", "generic", "+neon", 16, 32},
-};
+});
 
 /// The least among current cores. The same for all, so that a name fixes the code.
 constexpr int64_t kFirstCacheBytes = int64_t{32} << 10;

@@ -60,7 +60,7 @@ private:
 
   /// `expm1(r)` and `n + bias`, where `value = n ln(2) + r`.
   std::pair<Value, Value> reduce(Value value, int bias) {
-    constexpr double kLn2Head = 0.693359375; // Its products with `n` are exact.
+    constexpr double kLn2Head = 355.0 / 512; // Its products with `n` are exact.
     auto [n, biased] = round(value, std::numbers::log2e, bias);
     Value r = fma(n, number(kLn2Head - std::numbers::ln2), fma(n, number(-kLn2Head), value));
     Value tail = polynomial(r, {0.00138825148, 0.0083665823, 0.0416672018, 0.166665432, 0.5});
