@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -10,32 +9,31 @@ import pytest
 from bench.workloads import select
 
 ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("SMALLNN_BUILD", ROOT / "build")).resolve()
 
 
-def bench(*arguments, root=ROOT):
-    command = [sys.executable, "-m", "bench", f"--build={BUILD}", "--seconds=0", "--rounds=1"]
+def bench(build, *arguments, root=ROOT):
+    command = [sys.executable, "-m", "bench", f"--build={build}", "--seconds=0", "--rounds=1"]
     return subprocess.run([*command, *arguments], cwd=root, capture_output=True, text=True)
 
 
-def report_of(*arguments):
-    done = bench("--json", *arguments)
+def report_of(build, *arguments):
+    done = bench(build, "--json", *arguments)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
 
 
 @pytest.mark.parametrize("peer", ["torch", "jax"])
-def test_losses_agree_with_peer(peer):
+def test_losses_agree_with_peer(build, peer):
     pytest.importorskip(peer)
-    report = report_of("named", "mlp9_b3", f"--peer={peer}")
+    report = report_of(build, "named", "mlp9_b3", f"--peer={peer}")
     assert [result["losses_agree"] for result in report["results"]] == [True] * 4
     assert all(result["speedups"][peer] > 0 for result in report["results"])
     assert list(report["peak_rss_mb"]) == ["tiny_mlp", "matexp_mlp", "mlp64"]
     assert all(0 < size < 100 for run in report["peak_rss_mb"].values() for size in run.values())
 
 
-def test_variants_agree_unless_shuffled():
-    report = report_of("tiny_mlp", "--alone", "--also=step", "--also=jit", "--also=shuffled")
+def test_variants_agree_unless_shuffled(build):
+    report = report_of(build, "tiny_mlp", "--alone", "--also=step", "--also=jit", "--also=shuffled")
     results = {result["engine"]: result for result in report["results"]}
     losses = {name: result["timing"]["first_losses"] for name, result in results.items()}
     assert losses["smallnn-jit"] == losses["smallnn"] != losses["smallnn-shuffled"]
@@ -43,17 +41,17 @@ def test_variants_agree_unless_shuffled():
     assert results["smallnn-shuffled"]["losses_agree"] is None
 
 
-def test_wrong_update_fails_even_where_an_epoch_is_one_step(tmp_path):
+def test_wrong_update_fails_even_where_an_epoch_is_one_step(build, tmp_path):
     shutil.copytree(ROOT / "bench", tmp_path / "bench")
     model = tmp_path / "bench" / "models" / "matexp_mlp.mlir"
     model.write_text(model.read_text().replace("lr = 1e-3", "lr = 1.2e-3"))
-    done = bench("matexp_mlp", "--peer=torch", root=tmp_path)
+    done = bench(build, "matexp_mlp", "--peer=torch", root=tmp_path)
     assert done.returncode == 1
     assert "DIFFERS" in done.stdout
 
 
-def test_unknown_workload_is_refused():
-    done = bench("mlp0_b1")
+def test_unknown_workload_is_refused(build):
+    done = bench(build, "mlp0_b1")
     assert done.returncode == 2
     assert "there is no workload 'mlp0_b1'" in done.stderr
 

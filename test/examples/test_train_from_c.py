@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -6,7 +5,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("SMALLNN_BUILD", ROOT / "build")).resolve()
 EXAMPLE = ROOT / "examples" / "train_from_c"
 CC = ["clang-22", "-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
@@ -29,8 +27,8 @@ def assert_loss_falls(output):
 
 
 @pytest.fixture
-def folder(tmp_path):
-    run(BUILD / "bin" / "smallnnc", EXAMPLE / "model.mlir", "-o", "step.so", cwd=tmp_path)
+def folder(build, tmp_path):
+    run(build / "bin" / "smallnnc", EXAMPLE / "model.mlir", "-o", "step.so", cwd=tmp_path)
     return tmp_path
 
 
@@ -43,21 +41,21 @@ def test_standalone_program_trains(folder):
     assert_loss_falls(run("./standalone", cwd=folder))
 
 
-def test_aarch64_code_trains_as_native_code_does(folder):
-    build = [*CC, "-I.", EXAMPLE / "standalone.c", "./step.so", "-o", "standalone"]
-    run(*build, cwd=folder)
+def test_aarch64_code_trains_as_native_code_does(build, folder):
+    link = [*CC, "-I.", EXAMPLE / "standalone.c", "./step.so", "-o", "standalone"]
+    run(*link, cwd=folder)
     native = losses(run("./standalone", cwd=folder))
 
-    compiler = [BUILD / "bin" / "smallnnc", "--cpu=neoverse-v2"]
+    compiler = [build / "bin" / "smallnnc", "--cpu=neoverse-v2"]
     run(*compiler, EXAMPLE / "model.mlir", "-o", "step.so", cwd=folder)
-    run(*build, "--target=aarch64-linux-gnu", "-fuse-ld=lld", cwd=folder)
+    run(*link, "--target=aarch64-linux-gnu", "-fuse-ld=lld", cwd=folder)
     emulated = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./standalone", cwd=folder)
     assert_loss_falls(emulated)
     # The program prints six decimals.
     assert losses(emulated) == pytest.approx(native, abs=2e-6)
 
 
-def test_program_with_runtime_trains(folder):
-    runtime = [f"-I{ROOT}/runtime/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]
+def test_program_with_runtime_trains(build, folder):
+    runtime = [f"-I{ROOT}/runtime/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib"]
     run(*CC, *runtime, EXAMPLE / "with_runtime.c", "-lsmallnn", "-o", "with_runtime", cwd=folder)
     assert_loss_falls(run("./with_runtime", "step.so", cwd=folder))
