@@ -19,7 +19,8 @@ struct NestContext {
   const Views &views;
   NestLoops loops;
   /// The entries of the row table that have been loaded, by block of code and row.
-  mutable llvm::DenseMap<std::tuple<mlir::Block *, mlir::Value, int64_t>, mlir::Value> dataRows;
+  // NOLINTNEXTLINE(readability-redundant-member-init): the default constructor is explicit.
+  mutable llvm::DenseMap<std::tuple<mlir::Block *, mlir::Value, int64_t>, mlir::Value> dataRows{};
 };
 
 /// The points that are computed together, and the axis that vectors run along.
