@@ -5,9 +5,7 @@
 
 using namespace smallnn::runtime;
 
-struct snn_model : Model {
-  using Model::Model;
-};
+struct snn_model : Model {};
 
 namespace {
 
@@ -16,10 +14,12 @@ snn_status create(Bytes image, const snn_model_options *given, snn_model **resul
   const snn_model_options options = given ? *given : snn_model_options{};
   if (options.threads < 0)
     return fail(error, SNN_BAD_ARGUMENT, "cannot run on {} threads", options.threads);
-  std::unique_ptr<snn_model> model(new (std::nothrow) snn_model(options.threads));
+  if (options.blocks < 0)
+    return fail(error, SNN_BAD_ARGUMENT, "cannot run on {} blocks", options.blocks);
+  std::unique_ptr<snn_model> model(new (std::nothrow) snn_model);
   if (!model)
     return fail(error, SNN_NO_MEMORY, "out of memory");
-  if (snn_status status = model->load(image, options.seed, error))
+  if (snn_status status = model->load(image, options, error))
     return status;
   *result = model.release();
   return SNN_OK;
@@ -72,6 +72,14 @@ snn_status snn_model_initialize(snn_model *model, uint64_t seed, snn_error *erro
   return model ? model->initialize(seed, error) : failNull("model", error);
 }
 
+snn_status snn_model_set_stream(snn_model *model, void *stream, snn_error *error) {
+  return model ? model->setStream(stream, error) : failNull("model", error);
+}
+
+snn_run_info snn_model_run_info(const snn_model *model) {
+  return model ? model->runInfo() : snn_run_info{};
+}
+
 snn_status snn_model_step(snn_model *model, const snn_tensor *inputs, size_t input_count,
                           double *loss, snn_error *error) {
   if (snn_status status = checkRun(model, inputs, input_count, error))
@@ -112,6 +120,13 @@ snn_status snn_model_get(const snn_model *model, snn_role role, const char *name
   if (!model || !tensor)
     return failNull(model ? "tensor" : "model", error);
   return model->get(role, name, *tensor, error);
+}
+
+snn_status snn_model_get_on_device(const snn_model *model, snn_role role, const char *name,
+                                   snn_tensor *tensor, snn_error *error) {
+  if (!model || !tensor)
+    return failNull(model ? "tensor" : "model", error);
+  return model->getOnDevice(role, name, *tensor, error);
 }
 
 snn_status snn_model_set(snn_model *model, snn_role role, const snn_tensor *tensor,

@@ -18,9 +18,15 @@ target_link_libraries(SmallnnCudaDriver PUBLIC SmallnnSupport PRIVATE Threads::T
 
 add_library(SmallnnRuntime SHARED
   Api.cpp
+  Backend.cpp
   Checkpoint/Checkpoint.cpp
   Checkpoint/Safetensors.cpp
-  Executor.cpp
+  Cpu/CpuBackend.cpp
+  Cuda/CudaBackend.cpp
+  Cuda/DeviceSlots.cpp
+  Cuda/Gpu.cpp
+  Cuda/Kernels.cpp
+  Cuda/Team.cpp
   Fit.cpp
   Library.cpp
   Model.cpp
@@ -33,7 +39,8 @@ add_library(SmallnnRuntime SHARED
 add_library(smallnn::runtime ALIAS SmallnnRuntime)
 set_target_properties(SmallnnRuntime PROPERTIES OUTPUT_NAME smallnn EXPORT_NAME runtime SOVERSION 0)
 target_link_libraries(SmallnnRuntime PUBLIC SmallnnAbi
-  PRIVATE SmallnnSupport nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE SmallnnCudaDriver SmallnnSupport nlohmann_json::nlohmann_json
+          Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(SmallnnRuntime PRIVATE LINKER:--exclude-libs,ALL)
 set_source_files_properties(Checkpoint/Checkpoint.cpp Checkpoint/Safetensors.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions)

@@ -128,7 +128,7 @@ snn_status Library::load(Bytes image, snn_error *error) {
     return fail(error, SNN_BAD_VERSION,
                 "uses ABI version {}, but this runtime uses version {}; compile it again",
                 descriptor->abi_version, int{SNN_ABI_VERSION});
-  if (!snn_isa_is_supported(descriptor->isa))
+  if (descriptor->isa != SNN_ISA_CUDA && !snn_isa_is_supported(descriptor->isa))
     return fail(error, SNN_BAD_VERSION,
                 "needs {} instructions, which this CPU lacks; compile it again here",
                 isaName(descriptor->isa));

@@ -6,47 +6,35 @@
 #include <cstring>
 
 namespace smallnn::runtime {
-namespace {
 
-snn_status reportFault(const snn_fault &fault, snn_error *error) {
-  if (!error)
-    return SNN_BAD_DATA;
-  if (fault.row >= 0)
-    fail(error, SNN_BAD_DATA, "{}: found {} in row {}", fault.message, fault.value, fault.row);
-  else
-    fail(error, SNN_BAD_DATA, "{}: found {}", fault.message, fault.value);
-  error->row = fault.row;
-  error->value = fault.value;
-  return SNN_BAD_DATA;
-}
-
-} // namespace
-
-snn_status Model::load(Bytes image, uint64_t seed, snn_error *error) {
+snn_status Model::load(Bytes image, const snn_model_options &options, snn_error *error) {
   if (snn_status status = library.load(image, error))
     return status;
   if (snn_status status = slots.allocate(artifact(), error))
     return status;
-  for (const snn_slot &slot : slotsOf(artifact()))
-    if (slot.role == SNN_ROLE_LOSS_SUM)
-      lossSum = static_cast<double *>(slots.data(slot));
-  return initialize(seed, error);
+  if (snn_status status = createBackend(artifact(), slots, options, backend, error))
+    return status;
+  return initialize(options.seed, error);
 }
 
-void Model::setSeedSlot() {
-  for (const snn_slot &slot : slotsOf(artifact()))
-    if (slot.role == SNN_ROLE_SEED)
-      std::memcpy(slots.data(slot), &position.seed, sizeof position.seed);
+snn_status Model::storeSeed(snn_error *error) {
+  const snn_slot *slot = slots.withRole(SNN_ROLE_SEED);
+  if (!slot)
+    return SNN_OK;
+  std::memcpy(slots.data(*slot), &position.seed, sizeof position.seed);
+  return backend->store(*slot, error);
 }
 
 snn_status Model::initialize(uint64_t seed, snn_error *error) {
-  snn_call call;
-  if (snn_status status = prepare(SNN_ENTRY_INITIALIZE, {}, 0, call, error))
+  Batching batching;
+  if (snn_status status = prepare(SNN_ENTRY_INITIALIZE, {}, 0, batching, error))
     return status;
   position = {.seed = seed};
   hasGradients = hasOutputs = false;
-  setSeedSlot();
-  return run(call, error);
+  if (snn_status status = storeSeed(error))
+    return status;
+  Stretch stretch{.end = 1};
+  return backend->run({&stretch, 1}, Results::Needed, error);
 }
 
 snn_status Model::checkNotFitting(snn_error *error) const {
@@ -56,40 +44,46 @@ snn_status Model::checkNotFitting(snn_error *error) const {
   return SNN_OK;
 }
 
-snn_status Model::prepare(snn_entry entry, Inputs inputs, int64_t batchRows, snn_call &call,
+snn_status Model::prepare(snn_entry entry, Inputs inputs, int64_t batchRows, Batching &batching,
                           snn_error *error) {
   if (snn_status status = checkNotFitting(error))
     return status;
   if (batchRows < 0)
     return fail(error, SNN_BAD_ARGUMENT, "a batch cannot have {} rows", batchRows);
-  Extents extents;
-  if (snn_status status = slots.bindInputs(entry, inputs, extents, error))
+  if (snn_status status = slots.bindInputs(entry, inputs, batching.extents, error))
     return status;
-  call = {.slots = slots.table(),
-          .end = extents.rows,
-          .batch_rows = batchRows == 0 ? extents.rows : std::min(batchRows, extents.rows),
-          .data_rows = extents.rows,
-          .time = extents.time};
-  return executor.prepare(artifact(), entry, call, error);
+  const int64_t rows = batching.extents.rows;
+  batching.batchRows = batchRows == 0 ? rows : std::min(batchRows, rows);
+  return backend->prepare(entry, batching, error);
 }
 
-snn_status Model::run(snn_call &call, snn_error *error) {
-  if (snn_status status = executor.run(call, error))
-    return status;
-  return call.fault.message ? reportFault(call.fault, error) : SNN_OK;
+[[gnu::always_inline]] inline snn_status Model::runAllRows(const Batching &batching, double *loss,
+                                                           snn_error *error) {
+  const int64_t rows = batching.extents.rows;
+  const int64_t stretchRows =
+      batching.batchRows == rows
+          ? rows
+          : std::min(stepsIn(kIntervalNs, backend->stepNs()), batching.steps()) *
+                batching.batchRows;
+  Stretch stretch{};
+  while (stretch.end < rows) {
+    stretch.first = stretch.end;
+    stretch.end = std::min(stretch.first + stretchRows, rows);
+    if (snn_status status =
+            backend->run({&stretch, 1}, loss ? Results::Needed : Results::Unneeded, error))
+      return status;
+  }
+  if (loss)
+    *loss = stretch.lossSum / static_cast<double>(rows);
+  return SNN_OK;
 }
 
 snn_status Model::runForLoss(snn_entry entry, Inputs inputs, int64_t batchRows, double *loss,
                              snn_error *error) {
-  snn_call call;
-  if (snn_status status = prepare(entry, inputs, batchRows, call, error))
+  Batching batching;
+  if (snn_status status = prepare(entry, inputs, batchRows, batching, error))
     return status;
-  *lossSum = 0;
-  if (snn_status status = run(call, error))
-    return status;
-  if (loss)
-    *loss = *lossSum / static_cast<double>(call.data_rows);
-  return SNN_OK;
+  return runAllRows(batching, loss, error);
 }
 
 snn_status Model::step(Inputs inputs, double *loss, snn_error *error) {
@@ -111,25 +105,25 @@ snn_status Model::evaluate(Inputs inputs, int64_t batchRows, double *loss, snn_e
 
 snn_status Model::predict(Inputs inputs, int64_t batchRows, snn_error *error) {
   hasOutputs = false;
-  snn_call call;
-  if (snn_status status = prepare(SNN_ENTRY_PREDICT, inputs, batchRows, call, error))
+  Batching batching;
+  if (snn_status status = prepare(SNN_ENTRY_PREDICT, inputs, batchRows, batching, error))
     return status;
-  if (call.batch_rows < call.data_rows)
+  if (batching.batchRows < batching.extents.rows)
     for (const snn_slot &slot : slotsOf(artifact()))
-      if (slot.role == SNN_ROLE_OUTPUT && !rowAxis(slot))
+      if (isOutput(slot) && !rowAxis(slot))
         return fail(error, SNN_BAD_ARGUMENT,
                     "output '{}' has no rows, so the {} rows must be one batch, not batches of {}",
-                    slot.name, call.data_rows, call.batch_rows);
-  if (snn_status status = slots.allocateOutputs({call.data_rows, call.time}, error))
+                    slot.name, batching.extents.rows, batching.batchRows);
+  if (snn_status status = slots.allocateOutputs(batching.extents, error))
     return status;
-  if (snn_status status = run(call, error))
+  if (snn_status status = runAllRows(batching, nullptr, error))
     return status;
   hasOutputs = true;
   return SNN_OK;
 }
 
-snn_status Model::get(snn_role role, const char *name, snn_tensor &tensor, snn_error *error) const {
-  const snn_slot *slot = nullptr;
+snn_status Model::findReadable(snn_role role, const char *name, const snn_slot *&slot,
+                               snn_error *error) const {
   if (snn_status status = findSlot(artifact(), role, name, slot, error))
     return status;
   if (role == SNN_ROLE_INPUT)
@@ -140,11 +134,34 @@ snn_status Model::get(snn_role role, const char *name, snn_tensor &tensor, snn_e
   if (role == SNN_ROLE_OUTPUT && !hasOutputs)
     return fail(error, SNN_BAD_ARGUMENT, "output '{}' needs a successful call of predict first",
                 name);
+  return SNN_OK;
+}
+
+snn_status Model::get(snn_role role, const char *name, snn_tensor &tensor, snn_error *error) const {
+  const snn_slot *slot = nullptr;
+  if (snn_status status = findReadable(role, name, slot, error))
+    return status;
+  if (snn_status status = backend->fetch(*slot, error))
+    return status;
   tensor = slots.view(*slot);
   return SNN_OK;
 }
 
-snn_status Model::set(snn_role role, const snn_tensor &tensor, snn_error *error) {
+snn_status Model::getOnDevice(snn_role role, const char *name, snn_tensor &tensor,
+                              snn_error *error) const {
+  const snn_slot *slot = nullptr;
+  if (snn_status status = findReadable(role, name, slot, error))
+    return status;
+  const void *data = backend->deviceData(*slot);
+  if (!data)
+    return fail(error, SNN_BAD_ARGUMENT, "{} '{}' is not on a GPU; snn_model_get gives it",
+                roleName(role), name);
+  tensor = slots.view(*slot);
+  tensor.data = data;
+  return SNN_OK;
+}
+
+snn_status Model::set(snn_role role, snn_tensor tensor, snn_error *error) {
   if (role != SNN_ROLE_PARAMETER && role != SNN_ROLE_STATE && role != SNN_ROLE_HYPERPARAMETER)
     return fail(error, SNN_BAD_ARGUMENT,
                 "only parameters, state and hyperparameters can be set, but the role is {}",
@@ -154,14 +171,27 @@ snn_status Model::set(snn_role role, const snn_tensor &tensor, snn_error *error)
     return status;
   if (snn_status status = checkTensor(*slot, tensor, error))
     return status;
+  Buffer<std::byte> copy;
+  if (snn_status status = backend->bringToHost(*slot, tensor, copy, error))
+    return status;
   if (snn_status status = slots.checkValues(*slot, tensor, error))
     return status;
   // The tensor may be a view of the slot itself.
   std::memmove(slots.data(*slot), tensor.data, tensorBytes(tensor));
+  return backend->store(*slot, error);
+}
+
+snn_status Model::transfer(Transfer direction, snn_contents contents, snn_error *error) const {
+  for (const snn_slot &slot : slotsOf(artifact()))
+    if (isSaved(slot, contents))
+      if (snn_status status = (*backend.*direction)(slot, error))
+        return status;
   return SNN_OK;
 }
 
 snn_status Model::save(const char *path, snn_contents contents, snn_error *error) const {
+  if (snn_status status = transfer(&Backend::fetch, contents, error))
+    return status;
   return locate(saveCheckpoint(path, contents, artifact(), slots, position, error), path, error);
 }
 
@@ -170,8 +200,9 @@ snn_status Model::restore(const char *path, snn_contents contents, snn_error *er
     return status;
   if (snn_status status = restoreCheckpoint(path, contents, artifact(), slots, position, error))
     return locate(status, path, error);
-  setSeedSlot();
-  return SNN_OK;
+  if (snn_status status = transfer(&Backend::store, contents, error))
+    return status;
+  return storeSeed(error);
 }
 
 } // namespace smallnn::runtime

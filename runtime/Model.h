@@ -1,7 +1,7 @@
 #ifndef SMALLNN_RUNTIME_MODEL_H
 #define SMALLNN_RUNTIME_MODEL_H
 
-#include "runtime/Executor.h"
+#include "runtime/Backend.h"
 #include "runtime/Library.h"
 #include "runtime/Slots.h"
 
@@ -12,9 +12,7 @@ using Inputs = std::span<const snn_tensor>;
 /// What an snn_model is. smallnn.h documents the operations.
 class Model {
 public:
-  explicit Model(int32_t threads) : executor(threads) {}
-
-  snn_status load(Bytes image, uint64_t seed, snn_error *error);
+  snn_status load(Bytes image, const snn_model_options &options, snn_error *error);
   snn_status initialize(uint64_t seed, snn_error *error);
 
   snn_status step(Inputs inputs, double *loss, snn_error *error);
@@ -24,35 +22,40 @@ public:
   snn_status fit(Inputs inputs, const snn_fit_options &options, snn_error *error);
 
   snn_status get(snn_role role, const char *name, snn_tensor &tensor, snn_error *error) const;
-  snn_status set(snn_role role, const snn_tensor &tensor, snn_error *error);
+  snn_status getOnDevice(snn_role role, const char *name, snn_tensor &tensor,
+                         snn_error *error) const;
+  snn_status set(snn_role role, snn_tensor tensor, snn_error *error);
+  snn_status setStream(void *stream, snn_error *error) { return backend->setStream(stream, error); }
 
   snn_status save(const char *path, snn_contents contents, snn_error *error) const;
   snn_status restore(const char *path, snn_contents contents, snn_error *error);
 
   [[nodiscard]] const snn_artifact &artifact() const { return library.artifact(); }
   [[nodiscard]] const snn_progress &progress() const { return position; }
+  [[nodiscard]] snn_run_info runInfo() const { return backend->runInfo(); }
 
 private:
+  using Transfer = decltype(&Backend::fetch);
+
   snn_status checkNotFitting(snn_error *error) const;
-  /// Makes `call` a call of `entry` on all rows of the inputs.
-  snn_status prepare(snn_entry entry, Inputs inputs, int64_t batchRows, snn_call &call,
+  /// Makes the back end ready to run `entry` on the inputs.
+  snn_status prepare(snn_entry entry, Inputs inputs, int64_t batchRows, Batching &batching,
                      snn_error *error);
-  /// Runs a prepared call, and reports its fault.
-  snn_status run(snn_call &call, snn_error *error);
+  /// Runs a prepared call on the rows in their own order.
+  snn_status runAllRows(const Batching &batching, double *loss, snn_error *error);
   snn_status runForLoss(snn_entry entry, Inputs inputs, int64_t batchRows, double *loss,
                         snn_error *error);
-  /// Trains on up to `maxSteps` batches of the unfinished epoch.
-  snn_status advanceEpoch(snn_call &call, int64_t maxSteps, snn_error *error);
-  void setSeedSlot();
+  snn_status findReadable(snn_role role, const char *name, const snn_slot *&slot,
+                          snn_error *error) const;
+  /// Fetches or stores the slots that a file holds.
+  snn_status transfer(Transfer direction, snn_contents contents, snn_error *error) const;
+  snn_status storeSeed(snn_error *error);
 
-  // First, so that the code outlives the threads that run it.
+  // First, so that the code outlives whatever runs it.
   Library library;
   Slots slots;
-  Executor executor;
-  Buffer<int64_t> order;
+  std::unique_ptr<Backend> backend;
   snn_progress position{};
-  /// In its slot. It is null for a model with no loss, which has no entry that would use it.
-  double *lossSum = nullptr;
   bool hasGradients = false;
   bool hasOutputs = false;
   bool fitting = false;

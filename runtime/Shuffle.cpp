@@ -33,8 +33,12 @@ uint64_t insert(int64_t *order, uint64_t index, uint64_t word) {
 
 } // namespace
 
-void shuffle(std::span<int64_t> order, uint64_t seed, int64_t epoch) {
-  Random random(Random(Random(seed).next() + epoch).next());
+uint64_t shuffleKey(uint64_t seed, int64_t epoch) {
+  return std::max<uint64_t>(Random(Random(seed).next() + epoch).next(), 1);
+}
+
+void shuffle(std::span<int64_t> order, uint64_t key) {
+  Random random(key);
   // A tiny model's epoch takes about a microsecond, so early places share a word. Four draws below
   // 1024 use 40 of its bits, which leaves a bias under 2^-24.
   constexpr size_t kDrawsPerWord = 4;

@@ -152,9 +152,6 @@ snn_status Slots::allocate(const snn_artifact &described, snn_error *error) {
   for (const snn_slot &slot : slotsOf(*artifact))
     if (slot.role == SNN_ROLE_INPUT)
       *next++ = &slot;
-  const auto isFixed = [](const snn_slot &slot) {
-    return slot.role != SNN_ROLE_INPUT && slot.role != SNN_ROLE_OUTPUT;
-  };
   return place(isFixed, fixedBlock, error);
 }
 
@@ -162,7 +159,6 @@ snn_status Slots::allocateOutputs(Extents extents, snn_error *error) {
   if (extents == outputExtents)
     return SNN_OK;
   outputExtents = extents;
-  const auto isOutput = [](const snn_slot &slot) { return slot.role == SNN_ROLE_OUTPUT; };
   const snn_status status = place(isOutput, outputBlock, error);
   if (status != SNN_OK)
     outputExtents = kNoOutputs;
@@ -201,13 +197,23 @@ snn_status Slots::bindInputs(snn_entry entry, std::span<const snn_tensor> inputs
   return SNN_OK;
 }
 
-snn_tensor Slots::view(const snn_slot &slot) const {
-  snn_tensor tensor{slot.name, data(slot), static_cast<snn_dtype>(slot.dtype), slot.rank};
+const snn_slot *Slots::withRole(snn_role role) const {
+  const std::span all = slotsOf(*artifact);
+  const auto found = std::ranges::find(all, role, &snn_slot::role);
+  return found == all.end() ? nullptr : &*found;
+}
+
+snn_tensor describeSlot(const snn_slot &slot, Extents extents) {
+  snn_tensor tensor{slot.name, nullptr, static_cast<snn_dtype>(slot.dtype), slot.rank};
   std::ranges::transform(Shape(slot), tensor.shape, [&](int64_t extent) {
-    if (extent == SNN_ROWS)
-      return outputExtents.rows;
-    return extent == SNN_TIME ? outputExtents.time : extent;
+    return extent == SNN_ROWS ? extents.rows : extent == SNN_TIME ? extents.time : extent;
   });
+  return tensor;
+}
+
+snn_tensor Slots::view(const snn_slot &slot) const {
+  snn_tensor tensor = describeSlot(slot, outputExtents);
+  tensor.data = data(slot);
   return tensor;
 }
 

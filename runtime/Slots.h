@@ -14,8 +14,16 @@ struct Extents {
   bool operator==(const Extents &) const = default;
 };
 
-/// The table of pointers that compiled code takes, and the memory behind it. Everything else
-/// reaches a slot's data through this table, wherever the data lives.
+/// A slot's name, type and shape in a call, with no data.
+snn_tensor describeSlot(const snn_slot &slot, Extents extents);
+
+constexpr bool isOutput(const snn_slot &slot) { return slot.role == SNN_ROLE_OUTPUT; }
+/// Whether the model owns the slot's memory, and that has one size for all calls.
+constexpr bool isFixed(const snn_slot &slot) {
+  return slot.role != SNN_ROLE_INPUT && !isOutput(slot);
+}
+
+/// A pointer for each slot, and the host's memory behind it. Inputs stay where the caller has them.
 class Slots {
 public:
   /// Allocates every slot but the inputs and outputs.
@@ -30,6 +38,11 @@ public:
   /// Checks that a parameter, state or hyperparameter may take these values.
   snn_status checkValues(const snn_slot &slot, const snn_tensor &tensor, snn_error *error) const;
 
+  [[nodiscard]] size_t indexOf(const snn_slot &slot) const { return &slot - artifact->slots; }
+  [[nodiscard]] std::span<const snn_slot *const> inputs() const { return inputSlots; }
+  /// The first slot with this role, or null.
+  [[nodiscard]] const snn_slot *withRole(snn_role role) const;
+
   [[nodiscard]] void *const *table() const { return pointers.data(); }
   [[nodiscard]] void *data(const snn_slot &slot) const { return pointers[indexOf(slot)]; }
   /// Any slot but an input.
@@ -38,7 +51,6 @@ public:
 private:
   static constexpr Extents kNoOutputs = {0, 0};
 
-  [[nodiscard]] size_t indexOf(const snn_slot &slot) const { return &slot - artifact->slots; }
   template <typename Predicate>
   snn_status place(Predicate isPlaced, Buffer<std::byte> &block, snn_error *error);
 

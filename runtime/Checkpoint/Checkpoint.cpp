@@ -22,19 +22,21 @@ struct Item {
   const snn_slot *slot;
 };
 
+std::string keyOf(const snn_slot &slot) {
+  if (slot.role == SNN_ROLE_PARAMETER)
+    return slot.name;
+  return fmt::format("{}{}/{}", kPrefix, slot.role == SNN_ROLE_STATE ? "state" : "hyperparameter",
+                     slot.name);
+}
+
 std::vector<Item> listItems(snn_contents contents, const snn_artifact &artifact, const Slots &slots,
                             const snn_progress &progress) {
   std::vector<Item> items;
-  const auto addSlots = [&](snn_role role, const std::string &prefix) {
-    for (const snn_slot &slot : slotsOf(artifact))
-      if (slot.role == role)
-        items.push_back({prefix + slot.name, slots.view(slot), &slot});
-  };
-  addSlots(SNN_ROLE_PARAMETER, "");
+  for (const snn_slot &slot : slotsOf(artifact))
+    if (isSaved(slot, contents))
+      items.push_back({keyOf(slot), slots.view(slot), &slot});
   if (contents == SNN_WEIGHTS)
     return items;
-  addSlots(SNN_ROLE_STATE, fmt::format("{}state/", kPrefix));
-  addSlots(SNN_ROLE_HYPERPARAMETER, fmt::format("{}hyperparameter/", kPrefix));
   for (const snn_tensor &field :
        {snn_tensor{"seed", &progress.seed, SNN_I64}, snn_tensor{"steps", &progress.steps, SNN_I64},
         snn_tensor{"epochs", &progress.epochs, SNN_I64},

@@ -6,6 +6,12 @@
 
 namespace smallnn::runtime {
 
+constexpr bool isSaved(const snn_slot &slot, snn_contents contents) {
+  return slot.role == SNN_ROLE_PARAMETER ||
+         (contents != SNN_WEIGHTS &&
+          (slot.role == SNN_ROLE_STATE || slot.role == SNN_ROLE_HYPERPARAMETER));
+}
+
 snn_status saveCheckpoint(const char *path, snn_contents contents, const snn_artifact &artifact,
                           const Slots &slots, const snn_progress &progress, snn_error *error);
 

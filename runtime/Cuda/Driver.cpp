@@ -125,4 +125,14 @@ snn_status findArchitecture(int &architecture, snn_error *error) {
   return queryArchitecture(device, architecture, error);
 }
 
+snn_status findResidence(const void *data, Residence &residence, snn_error *error) {
+  // Unlike the query of one attribute, this does not fail on ordinary host memory.
+  std::array attributes = {PointerAttribute::MemoryType, PointerAttribute::IsManaged,
+                           PointerAttribute::DeviceOrdinal};
+  std::array<void *, attributes.size()> values = {&residence.type, &residence.isManaged,
+                                                  &residence.ordinal};
+  return functions.pointerGetAttributes(attributes.size(), attributes.data(), values.data(),
+                                        reinterpret_cast<Address>(data), error);
+}
+
 } // namespace smallnn::runtime::cuda

@@ -152,6 +152,18 @@ snn_status queryArchitecture(Device device, int &architecture, snn_error *error)
 /// That of the device which `findDevice` gives. It creates no context.
 snn_status findArchitecture(int &architecture, snn_error *error);
 
+/// Where an address points. Memory that the driver does not know is the host's.
+struct Residence {
+  MemoryType type = MemoryType::Unknown;
+  unsigned isManaged = 0;
+  /// A `Device` is its ordinal.
+  int ordinal = 0;
+
+  [[nodiscard]] bool isDeviceOnly() const { return type == MemoryType::Device && !isManaged; }
+};
+
+snn_status findResidence(const void *data, Residence &residence, snn_error *error);
+
 } // namespace smallnn::runtime::cuda
 
 #endif

@@ -75,10 +75,16 @@ public:
     return {describe().slots, static_cast<size_t>(describe().slot_count)};
   }
   [[nodiscard]] snn_progress progress() const { return snn_model_progress(handle()); }
+  [[nodiscard]] snn_run_info runInfo() const { return snn_model_run_info(handle()); }
 
+  Result<> setStream(void *stream) { return command(snn_model_set_stream, handle(), stream); }
   Result<> initialize(uint64_t seed) { return command(snn_model_initialize, handle(), seed); }
   Result<double> step(Tensors inputs) {
     return query<double>(snn_model_step, handle(), inputs.data(), inputs.size());
+  }
+  /// A step that gives no loss, so that CUDA need not wait for it.
+  Result<> queueStep(Tensors inputs) {
+    return command(snn_model_step, handle(), inputs.data(), inputs.size(), nullptr);
   }
   Result<double> gradients(Tensors inputs) {
     return query<double>(snn_model_gradients, handle(), inputs.data(), inputs.size());
@@ -104,6 +110,9 @@ public:
 
   Result<snn_tensor> get(snn_role role, const char *name) const {
     return query<snn_tensor>(snn_model_get, handle(), role, name);
+  }
+  Result<snn_tensor> getOnDevice(snn_role role, const char *name) const {
+    return query<snn_tensor>(snn_model_get_on_device, handle(), role, name);
   }
   Result<> set(snn_role role, const snn_tensor &values) {
     return command(snn_model_set, handle(), role, &values);

@@ -1,0 +1,71 @@
+#include "runtime/Backend.h"
+
+#include "runtime/Cpu/CpuBackend.h"
+#include "runtime/Cuda/CudaBackend.h"
+
+#include <algorithm>
+#include <new>
+
+namespace smallnn::runtime {
+namespace {
+
+const char *purpose(snn_entry entry) {
+  static constexpr std::array kPurposes = {
+      "initialise", "train: that takes a loss and an optimizer",
+      "compute gradients: that takes a loss", "evaluate: that takes a loss",
+      "predict: that takes an output"};
+  return kPurposes[entry];
+}
+
+} // namespace
+
+snn_status createBackend(const snn_artifact &artifact, const Slots &slots,
+                         const snn_model_options &options, std::unique_ptr<Backend> &backend,
+                         snn_error *error) {
+  if (artifact.isa != SNN_ISA_CUDA) {
+    backend.reset(new (std::nothrow) CpuBackend(artifact, slots, options.threads));
+  } else if (auto *onDevice = new (std::nothrow) cuda::CudaBackend(artifact, slots, options)) {
+    backend.reset(onDevice);
+    return onDevice->open(error);
+  }
+  return backend ? SNN_OK : fail(error, SNN_NO_MEMORY, "out of memory");
+}
+
+snn_status findSchedule(const snn_artifact &artifact, snn_entry entry, int64_t batchRows,
+                        const snn_schedule *&schedule, snn_error *error) {
+  schedule = snn_artifact_schedule(&artifact, entry, batchRows);
+  if (schedule)
+    return SNN_OK;
+  if (snn_artifact_schedule(&artifact, entry, 1))
+    return fail(error, SNN_BAD_ARGUMENT, "the model takes no batch as large as {} rows", batchRows);
+  return fail(error, SNN_BAD_ARGUMENT, "model '{}' cannot {}", artifact.name, purpose(entry));
+}
+
+double dividedNs(const snn_schedule &schedule, int64_t batchRows, int32_t workers) {
+  const auto rows = static_cast<double>(std::max(batchRows, schedule.worker_rows * workers));
+  return (schedule.fixed_ns + schedule.row_ns * rows) / workers;
+}
+
+size_t workspaceBytes(const snn_schedule &schedule, const Batching &batching, int32_t workers) {
+  const snn_call call{.batch_rows = batching.batchRows, .time = batching.extents.time};
+  return schedule.workspace_bytes(&call, workers);
+}
+
+snn_status failWorkspace(int64_t batchRows, size_t bytes, snn_error *error) {
+  return fail(error, SNN_NO_MEMORY,
+              "out of memory: a batch of {} rows needs a workspace of {} bytes", batchRows, bytes);
+}
+
+snn_status failFault(const snn_fault &fault, snn_error *error) {
+  if (!error)
+    return SNN_BAD_DATA;
+  if (fault.row >= 0)
+    fail(error, SNN_BAD_DATA, "{}: found {} in row {}", fault.message, fault.value, fault.row);
+  else
+    fail(error, SNN_BAD_DATA, "{}: found {}", fault.message, fault.value);
+  error->row = fault.row;
+  error->value = fault.value;
+  return SNN_BAD_DATA;
+}
+
+} // namespace smallnn::runtime

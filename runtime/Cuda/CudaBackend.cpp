@@ -1,0 +1,221 @@
+#include "runtime/Cuda/CudaBackend.h"
+
+#include <utility>
+
+namespace smallnn::runtime::cuda {
+namespace {
+
+/// Whether the host's copy is always up to date, so that reading it need not wait for the device.
+bool isKeptOnHost(const snn_slot &slot) {
+  return slot.role == SNN_ROLE_HYPERPARAMETER || slot.role == SNN_ROLE_SEED ||
+         slot.role == SNN_ROLE_LOSS_SUM;
+}
+
+/// The first schedule from `first` on that fits the batch and takes a team, or else `first`.
+const snn_schedule *preferTeam(const snn_artifact &artifact, const snn_schedule *first,
+                               int64_t batchRows) {
+  for (const snn_schedule &schedule :
+       std::span(first, artifact.schedules + artifact.schedule_count))
+    if (schedule.entry == first->entry && batchRows <= schedule.max_rows &&
+        schedule.max_workers > 1)
+      return &schedule;
+  return first;
+}
+
+} // namespace
+
+CudaBackend::CudaBackend(const snn_artifact &artifact, const Slots &host,
+                         const snn_model_options &options)
+    : artifact(artifact), host(host), lossSlot(host.withRole(SNN_ROLE_LOSS_SUM)),
+      wantedBlocks(options.blocks), gpu(options.stream), kernels(gpu, artifact),
+      slots(gpu, artifact, host), workspace(gpu), teamState(gpu), unreadReceipt(gpu) {}
+
+CudaBackend::~CudaBackend() { gpu.release(driver().memFreeHost, static_cast<void *>(receipts)); }
+
+snn_status CudaBackend::open(snn_error *error) {
+  if (snn_status status = gpu.open(error))
+    return status;
+  return gpu.within(error, [&] {
+    const snn_status status = kernels.load(error);
+    return status == SNN_OK ? allocate(error) : status;
+  });
+}
+
+snn_status CudaBackend::allocate(snn_error *error) {
+  if (snn_status status = slots.allocate(error))
+    return status;
+  for (const auto &[buffer, bytes] :
+       {std::pair{&teamState, sizeof(snn_team_state)}, {&unreadReceipt, sizeof(Receipt)}}) {
+    if (snn_status status = buffer->reserve(bytes, error))
+      return status;
+    if (snn_status status = buffer->clear(error))
+      return status;
+  }
+  void *block = nullptr;
+  if (snn_status status = driver().memHostAlloc(&block, kMaxStretches * sizeof(Receipt),
+                                                kHostAllocDeviceMap, error))
+    return status;
+  receipts = static_cast<Receipt *>(block);
+  return driver().memHostGetDevicePointer(&mappedReceipts, block, 0, error);
+}
+
+snn_status CudaBackend::prepare(snn_entry nextEntry, const Batching &nextBatching,
+                                snn_error *error) {
+  entry = nextEntry;
+  batching = nextBatching;
+  isBound = false;
+  const Plan &plan = plans[entry];
+  return plan.batchRows == batching.batchRows && plan.time == batching.extents.time
+             ? SNN_OK
+             : makePlan(error);
+}
+
+snn_status CudaBackend::makePlan(snn_error *error) {
+  const int64_t batchRows = batching.batchRows;
+  const snn_schedule *schedule = nullptr;
+  if (snn_status status = findSchedule(artifact, entry, batchRows, schedule, error))
+    return status;
+  if (wantedBlocks > 1)
+    schedule = preferTeam(artifact, schedule, batchRows);
+  const auto index = static_cast<int32_t>(schedule - artifact.schedules);
+  const snn_cuda_schedule &onCuda = artifact.cuda->schedules[index];
+  const Team team = chooseTeam(*schedule, onCuda, batchRows, kernels.capacity(index), wantedBlocks);
+  plans[entry] = {.batchRows = batchRows,
+                  .time = batching.extents.time,
+                  .schedule = index,
+                  .team = team,
+                  .workspaceBytes = workspaceBytes(*schedule, batching, team.blocks),
+                  .stepNs = estimateStepNs(*schedule, onCuda, batchRows, team)};
+  return SNN_OK;
+}
+
+snn_status CudaBackend::bind(bool &isUploading, snn_error *error) {
+  const size_t bytes = plans[entry].workspaceBytes;
+  if (snn_status status = workspace.reserve(bytes, error))
+    return status == SNN_NO_MEMORY ? failWorkspace(batching.batchRows, bytes, error) : status;
+  const snn_status status = slots.bind(entry, batching.extents, isUploading, error);
+  isBound = status == SNN_OK;
+  // The caller's arrays are theirs again after a failure too.
+  if (!isBound && isUploading)
+    gpu.wait(nullptr);
+  return status;
+}
+
+snn_status CudaBackend::run(std::span<Stretch> stretches, Results results, snn_error *error) {
+  return gpu.within(error, [&] {
+    bool isUploading = false;
+    if (!isBound)
+      if (snn_status status = bind(isUploading, error))
+        return status;
+    if (results == Results::Needed || isUploading ||
+        artifact.cuda->schedules[plans[entry].schedule].has_checks)
+      return launchAndWait(stretches, error);
+    for (const Stretch &stretch : stretches)
+      if (snn_status status = launch(stretch, unreadReceipt.address(), error))
+        return status;
+    return SNN_OK;
+  });
+}
+
+snn_status CudaBackend::launch(const Stretch &stretch, Address receipt, snn_error *error) {
+  const Plan &plan = plans[entry];
+  snn_launch arguments{.state = toPointer<snn_team_state>(teamState.address()),
+                       .result = toPointer<snn_launch_result>(receipt + offsetof(Receipt, result)),
+                       .workspace = toPointer(workspace.address()),
+                       .shuffle_key = stretch.shuffleKey,
+                       .first = stretch.first,
+                       .end = stretch.end,
+                       .batch_rows = batching.batchRows,
+                       .data_rows = batching.extents.rows,
+                       .time = batching.extents.time,
+                       .schedule = plan.schedule,
+                       .is_cluster = plan.team.isCluster};
+  if (lossSlot)
+    slots[*lossSlot] = receipt + offsetof(Receipt, lossSum);
+  if (snn_status status = kernels.launch(plan.team, arguments, slots.table(), error))
+    return status;
+  info = {plan.schedule, plan.team.blocks, plan.team.isCluster, info.launches + 1};
+  return SNN_OK;
+}
+
+snn_status CudaBackend::launchAndWait(std::span<Stretch> stretches, snn_error *error) {
+  // All are queued at once. After a fault, the team's state makes the later ones do nothing.
+  snn_status launched = SNN_OK;
+  size_t count = 0;
+  for (const Stretch &stretch : stretches) {
+    receipts[count].lossSum = stretch.lossSum;
+    launched = launch(stretch, mappedReceipts + count * sizeof(Receipt), error);
+    if (launched != SNN_OK)
+      break;
+    ++count;
+  }
+  if (snn_status status = gpu.wait(error))
+    return status;
+  if (snn_status status = readReceipts(stretches.first(count), error))
+    return status;
+  if (launched == SNN_OK && entry == SNN_ENTRY_INITIALIZE)
+    for (const snn_slot &slot : slotsOf(artifact))
+      if (slot.role == SNN_ROLE_HYPERPARAMETER)
+        if (snn_status status = download(slot, error))
+          return status;
+  return launched;
+}
+
+snn_status CudaBackend::readReceipts(std::span<Stretch> stretches, snn_error *error) {
+  for (size_t i = 0; i < stretches.size(); ++i) {
+    const auto &[lossSum, result] = receipts[i];
+    stretches[i].lossSum = lossSum;
+    stretches[i].stepsDone = result.steps_done;
+    if (lossSlot)
+      *static_cast<double *>(host.data(*lossSlot)) = lossSum;
+    if (result.fault == SNN_NO_FAULT)
+      continue;
+    if (snn_status status = teamState.clear(error))
+      return status;
+    if (result.fault == SNN_EARLIER_FAULT)
+      return fail(
+          error, SNN_SYSTEM_ERROR,
+          "the step did not run, since an earlier call failed on its data and then in CUDA");
+    return failFault({artifact.cuda->messages[result.fault], result.fault_row, result.fault_value},
+                     error);
+  }
+  return SNN_OK;
+}
+
+snn_status CudaBackend::download(const snn_slot &slot, snn_error *error) {
+  return gpu.download(host.data(slot), slots[slot], tensorBytes(host.view(slot)), error);
+}
+
+snn_status CudaBackend::fetch(const snn_slot &slot, snn_error *error) {
+  return isKeptOnHost(slot) ? SNN_OK : gpu.within(error, [&] { return download(slot, error); });
+}
+
+snn_status CudaBackend::store(const snn_slot &slot, snn_error *error) {
+  return gpu.within(error, [&] {
+    return gpu.upload(slots[slot], host.data(slot), tensorBytes(host.view(slot)), error);
+  });
+}
+
+snn_status CudaBackend::bringToHost(const snn_slot &slot, snn_tensor &tensor,
+                                    Buffer<std::byte> &copy, snn_error *error) {
+  return gpu.within(error, [&] {
+    bool isHeld = false;
+    if (snn_status status = gpu.holds(slot, tensor.data, isHeld, error);
+        status != SNN_OK || !isHeld)
+      return status;
+    if (snn_status status = copy.resize(tensorBytes(tensor), error))
+      return status;
+    const auto from = reinterpret_cast<Address>(std::exchange(tensor.data, copy.data()));
+    return gpu.download(copy.data(), from, copy.size(), error);
+  });
+}
+
+const void *CudaBackend::deviceData(const snn_slot &slot) const {
+  return &slot == lossSlot ? nullptr : toPointer(slots[slot]);
+}
+
+snn_status CudaBackend::setStream(void *stream, snn_error *error) {
+  return gpu.within(error, [&] { return gpu.setStream(static_cast<Stream>(stream), error); });
+}
+
+} // namespace smallnn::runtime::cuda

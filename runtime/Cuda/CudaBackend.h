@@ -1,0 +1,82 @@
+#ifndef SMALLNN_RUNTIME_CUDA_CUDABACKEND_H
+#define SMALLNN_RUNTIME_CUDA_CUDABACKEND_H
+
+#include "runtime/Backend.h"
+#include "runtime/Cuda/DeviceSlots.h"
+#include "runtime/Cuda/Kernels.h"
+
+namespace smallnn::runtime::cuda {
+
+/// Keeps the slots on a device, and runs each stretch as one launch.
+class CudaBackend final : public Backend {
+public:
+  CudaBackend(const snn_artifact &artifact, const Slots &host, const snn_model_options &options);
+  ~CudaBackend() override;
+
+  snn_status open(snn_error *error);
+
+  snn_status prepare(snn_entry entry, const Batching &batching, snn_error *error) override;
+  [[nodiscard]] double stepNs() const override { return plans[entry].stepNs; }
+  snn_status run(std::span<Stretch> stretches, Results results, snn_error *error) override;
+  [[nodiscard]] snn_run_info runInfo() const override { return info; }
+
+  snn_status fetch(const snn_slot &slot, snn_error *error) override;
+  snn_status store(const snn_slot &slot, snn_error *error) override;
+  snn_status bringToHost(const snn_slot &slot, snn_tensor &tensor, Buffer<std::byte> &copy,
+                         snn_error *error) override;
+  [[nodiscard]] const void *deviceData(const snn_slot &slot) const override;
+  snn_status setStream(void *stream, snn_error *error) override;
+
+private:
+  struct Plan {
+    int64_t batchRows = 0;
+    int64_t time = 0;
+    int32_t schedule = 0;
+    Team team;
+    size_t workspaceBytes = 0;
+    double stepNs = 0;
+  };
+
+  /// What a launch leaves behind.
+  struct alignas(SNN_DEVICE_ALIGNMENT) Receipt {
+    double lossSum;
+    snn_launch_result result;
+  };
+
+  snn_status allocate(snn_error *error);
+  snn_status makePlan(snn_error *error);
+  snn_status bind(bool &isUploading, snn_error *error);
+  snn_status launch(const Stretch &stretch, Address receipt, snn_error *error);
+  snn_status launchAndWait(std::span<Stretch> stretches, snn_error *error);
+  snn_status readReceipts(std::span<Stretch> stretches, snn_error *error);
+  snn_status download(const snn_slot &slot, snn_error *error);
+
+  const snn_artifact &artifact;
+  const Slots &host;
+  const snn_slot *lossSlot;
+  int32_t wantedBlocks;
+
+  // First, so that the context outlives what is in it.
+  Gpu gpu;
+  Kernels kernels;
+  DeviceSlots slots;
+  DeviceBuffer workspace;
+  DeviceBuffer teamState;
+  /// kMaxStretches of them, in mapped host memory. No launch that uses one outlasts its `run`.
+  Receipt *receipts = nullptr;
+  Address mappedReceipts = 0;
+  /// For launches that nobody waits for, which must not disturb the others' receipts.
+  DeviceBuffer unreadReceipt;
+
+  /// The latest for each entry.
+  std::array<Plan, SNN_ENTRY_PREDICT + 1> plans;
+  snn_entry entry = SNN_ENTRY_INITIALIZE;
+  Batching batching;
+  /// Whether the prepared call has its memory and its inputs on the device.
+  bool isBound = false;
+  snn_run_info info{};
+};
+
+} // namespace smallnn::runtime::cuda
+
+#endif
