@@ -41,6 +41,19 @@ snn_status translate(const snn_compile_options &given, CompileOptions &options, 
              : runtime::cuda::requireDriver(error);
 }
 
+/// The float64 evaluation runs on the host.
+snn_status requireOnHost(const snn_tensor &input, snn_error *error) {
+  runtime::cuda::Residence residence;
+  if (snn_status status = runtime::cuda::requireDriver(error))
+    return status;
+  if (snn_status status = runtime::cuda::findResidence(input.data, residence, error))
+    return status;
+  if (residence.isDeviceOnly())
+    return fail(error, SNN_BAD_ARGUMENT,
+                "input '{}' is on the GPU, but a gradient check reads it on the host", input.name);
+  return SNN_OK;
+}
+
 void addArray(reference::Slots &slots, snn_role role, const snn_tensor &tensor) {
   reference::Array &array = slots[{role, tensor.name}];
   array.shape.assign(tensor.shape, tensor.shape + tensor.rank);
@@ -98,9 +111,14 @@ snn_status snn_model_check_gradients(snn_model *model, const snn_tensor *inputs,
   for (const snn_slot &slot : slotsOf(artifact)) {
     const auto role = static_cast<snn_role>(slot.role);
     if (role == SNN_ROLE_INPUT) {
-      for (const snn_tensor &input : std::span(inputs, input_count))
-        if (isUsedBy(slot, SNN_ENTRY_GRADIENTS) && std::strcmp(input.name, slot.name) == 0)
-          addArray(before, role, input);
+      for (const snn_tensor &input : std::span(inputs, input_count)) {
+        if (!isUsedBy(slot, SNN_ENTRY_GRADIENTS) || std::strcmp(input.name, slot.name) != 0)
+          continue;
+        if (artifact.isa == SNN_ISA_CUDA)
+          if (snn_status status = requireOnHost(input, error))
+            return status;
+        addArray(before, role, input);
+      }
     } else if (role != SNN_ROLE_OUTPUT && role != SNN_ROLE_LOSS_SUM) {
       snn_tensor tensor;
       if (snn_status status = snn_model_get(model, role, slot.name, &tensor, error))

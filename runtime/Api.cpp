@@ -108,6 +108,13 @@ snn_status snn_model_predict(snn_model *model, const snn_tensor *inputs, size_t 
   return model->predict({inputs, input_count}, batch_rows, error);
 }
 
+snn_status snn_model_upload(snn_model *model, snn_tensor *inputs, size_t input_count,
+                            snn_error *error) {
+  if (snn_status status = checkRun(model, inputs, input_count, error))
+    return status;
+  return model->upload({inputs, input_count}, error);
+}
+
 snn_status snn_model_fit(snn_model *model, const snn_tensor *inputs, size_t input_count,
                          const snn_fit_options *options, snn_error *error) {
   if (snn_status status = checkRun(model, inputs, input_count, error))

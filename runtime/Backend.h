@@ -61,11 +61,13 @@ public:
   virtual snn_status fetch(const snn_slot &slot, snn_error *error) { return SNN_OK; }
   /// Makes the host's copy of a slot the one that counts.
   virtual snn_status store(const snn_slot &slot, snn_error *error) { return SNN_OK; }
-  /// If the caller's values for `slot` are out of the host's reach, points `tensor` at a copy.
-  virtual snn_status bringToHost(const snn_slot &slot, snn_tensor &tensor, Buffer<std::byte> &copy,
+  /// If the caller's values are out of the host's reach, points `tensor` at a copy.
+  virtual snn_status bringToHost(snn_role role, snn_tensor &tensor, Buffer<std::byte> &copy,
                                  snn_error *error) {
     return SNN_OK;
   }
+  /// Points the inputs at copies where the code runs, unless they lie there.
+  virtual snn_status upload(std::span<snn_tensor> inputs, snn_error *error) { return SNN_OK; }
   /// NULL if the slot is not on a device.
   [[nodiscard]] virtual const void *deviceData(const snn_slot &slot) const { return nullptr; }
   virtual snn_status setStream(void *stream, snn_error *error) { return SNN_OK; }

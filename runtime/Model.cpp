@@ -122,6 +122,19 @@ snn_status Model::predict(Inputs inputs, int64_t batchRows, snn_error *error) {
   return SNN_OK;
 }
 
+snn_status Model::upload(std::span<snn_tensor> inputs, snn_error *error) {
+  if (snn_status status = checkNotFitting(error))
+    return status;
+  for (const snn_tensor &input : inputs) {
+    const snn_slot *slot = nullptr;
+    if (snn_status status = findSlot(artifact(), SNN_ROLE_INPUT, input.name, slot, error))
+      return status;
+    if (snn_status status = checkTensor(*slot, input, error))
+      return status;
+  }
+  return backend->upload(inputs, error);
+}
+
 snn_status Model::findReadable(snn_role role, const char *name, const snn_slot *&slot,
                                snn_error *error) const {
   if (snn_status status = findSlot(artifact(), role, name, slot, error))
@@ -172,7 +185,7 @@ snn_status Model::set(snn_role role, snn_tensor tensor, snn_error *error) {
   if (snn_status status = checkTensor(*slot, tensor, error))
     return status;
   Buffer<std::byte> copy;
-  if (snn_status status = backend->bringToHost(*slot, tensor, copy, error))
+  if (snn_status status = backend->bringToHost(role, tensor, copy, error))
     return status;
   if (snn_status status = slots.checkValues(*slot, tensor, error))
     return status;

@@ -19,6 +19,7 @@ public:
   snn_status gradients(Inputs inputs, double *loss, snn_error *error);
   snn_status evaluate(Inputs inputs, int64_t batchRows, double *loss, snn_error *error);
   snn_status predict(Inputs inputs, int64_t batchRows, snn_error *error);
+  snn_status upload(std::span<snn_tensor> inputs, snn_error *error);
   snn_status fit(Inputs inputs, const snn_fit_options &options, snn_error *error);
 
   snn_status get(snn_role role, const char *name, snn_tensor &tensor, snn_error *error) const;

@@ -218,8 +218,9 @@ snn_tensor Slots::view(const snn_slot &slot) const {
 }
 
 snn_status checkTensor(const snn_slot &slot, const snn_tensor &tensor, snn_error *error) {
-  Extent unused;
-  return match(slot, tensor, unused, unused, error);
+  Extent rows;
+  Extent time;
+  return match(slot, tensor, rows, time, error);
 }
 
 snn_status Slots::checkValues(const snn_slot &slot, const snn_tensor &tensor,

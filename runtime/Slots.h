@@ -63,7 +63,7 @@ private:
   Extents outputExtents = kNoOutputs;
 };
 
-/// Checks a tensor's type and shape against a slot with no run-time extents.
+/// Checks a tensor's type and shape against a slot.
 snn_status checkTensor(const snn_slot &slot, const snn_tensor &tensor, snn_error *error);
 
 } // namespace smallnn::runtime

@@ -28,7 +28,8 @@ CudaBackend::CudaBackend(const snn_artifact &artifact, const Slots &host,
                          const snn_model_options &options)
     : artifact(artifact), host(host), lossSlot(host.withRole(SNN_ROLE_LOSS_SUM)),
       wantedBlocks(options.blocks), gpu(options.stream), kernels(gpu, artifact),
-      slots(gpu, artifact, host), workspace(gpu), teamState(gpu), unreadReceipt(gpu) {}
+      slots(gpu, artifact, host), uploads(gpu), workspace(gpu), teamState(gpu), unreadReceipt(gpu) {
+}
 
 CudaBackend::~CudaBackend() { gpu.release(driver().memFreeHost, static_cast<void *>(receipts)); }
 
@@ -95,9 +96,6 @@ snn_status CudaBackend::bind(bool &isUploading, snn_error *error) {
     return status == SNN_NO_MEMORY ? failWorkspace(batching.batchRows, bytes, error) : status;
   const snn_status status = slots.bind(entry, batching.extents, isUploading, error);
   isBound = status == SNN_OK;
-  // The caller's arrays are theirs again after a failure too.
-  if (!isBound && isUploading)
-    gpu.wait(nullptr);
   return status;
 }
 
@@ -196,17 +194,24 @@ snn_status CudaBackend::store(const snn_slot &slot, snn_error *error) {
   });
 }
 
-snn_status CudaBackend::bringToHost(const snn_slot &slot, snn_tensor &tensor,
-                                    Buffer<std::byte> &copy, snn_error *error) {
+snn_status CudaBackend::bringToHost(snn_role role, snn_tensor &tensor, Buffer<std::byte> &copy,
+                                    snn_error *error) {
   return gpu.within(error, [&] {
     bool isHeld = false;
-    if (snn_status status = gpu.holds(slot, tensor.data, isHeld, error);
-        status != SNN_OK || !isHeld)
+    if (snn_status status = gpu.holds(role, tensor, isHeld, error); status != SNN_OK || !isHeld)
       return status;
     if (snn_status status = copy.resize(tensorBytes(tensor), error))
       return status;
     const auto from = reinterpret_cast<Address>(std::exchange(tensor.data, copy.data()));
     return gpu.download(copy.data(), from, copy.size(), error);
+  });
+}
+
+snn_status CudaBackend::upload(std::span<snn_tensor> inputs, snn_error *error) {
+  return gpu.within(error, [&] {
+    bool isUploading = false;
+    const snn_status status = uploads.queue(inputs, isUploading, error);
+    return status == SNN_OK && isUploading ? gpu.wait(error) : status;
   });
 }
 

@@ -22,8 +22,9 @@ public:
 
   snn_status fetch(const snn_slot &slot, snn_error *error) override;
   snn_status store(const snn_slot &slot, snn_error *error) override;
-  snn_status bringToHost(const snn_slot &slot, snn_tensor &tensor, Buffer<std::byte> &copy,
+  snn_status bringToHost(snn_role role, snn_tensor &tensor, Buffer<std::byte> &copy,
                          snn_error *error) override;
+  snn_status upload(std::span<snn_tensor> inputs, snn_error *error) override;
   [[nodiscard]] const void *deviceData(const snn_slot &slot) const override;
   snn_status setStream(void *stream, snn_error *error) override;
 
@@ -60,6 +61,8 @@ private:
   Gpu gpu;
   Kernels kernels;
   DeviceSlots slots;
+  /// The copies that `upload` gave out.
+  Uploads uploads;
   DeviceBuffer workspace;
   DeviceBuffer teamState;
   /// kMaxStretches of them, in mapped host memory. No launch that uses one outlasts its `run`.

@@ -11,15 +11,46 @@ namespace {
 constexpr size_t kLineBytes = 128;
 static_assert(kLineBytes % SNN_DEVICE_ALIGNMENT == 0);
 
+size_t padded(size_t bytes) { return (bytes + kLineBytes - 1) & -kLineBytes; }
+
 size_t paddedBytes(const snn_slot &slot, Extents extents) {
-  return (tensorBytes(describeSlot(slot, extents)) + kLineBytes - 1) & -kLineBytes;
+  return padded(tensorBytes(describeSlot(slot, extents)));
 }
 
 } // namespace
 
-template <typename Predicate>
-snn_status DeviceSlots::place(Predicate isPlaced, Extents extents, DeviceBuffer &block,
-                              snn_error *error) {
+snn_status Uploads::queue(std::span<snn_tensor> inputs, bool &isUploading, snn_error *error) {
+  if (snn_status status = sizes.resize(inputs.size(), error))
+    return status;
+  size_t bytes = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    bool isHeld = false;
+    if (snn_status status = gpu.holds(SNN_ROLE_INPUT, inputs[i], isHeld, error))
+      return status;
+    sizes[i] = isHeld ? 0 : tensorBytes(inputs[i]);
+    bytes += padded(sizes[i]);
+  }
+  isUploading = bytes > 0;
+  if (snn_status status = block.reserve(bytes, error))
+    return status;
+
+  Address next = block.address();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (sizes[i] == 0)
+      continue;
+    if (snn_status status =
+            driver().memcpyHtoDAsync(next, inputs[i].data, sizes[i], gpu.stream(), error)) {
+      // Earlier copies may still be reading the caller's memory.
+      gpu.wait(nullptr);
+      return status;
+    }
+    inputs[i].data = toPointer(std::exchange(next, next + padded(sizes[i])));
+  }
+  return SNN_OK;
+}
+
+snn_status DeviceSlots::place(bool (*isPlaced)(const snn_slot &), Extents extents,
+                              DeviceBuffer &block, snn_error *error) {
   size_t bytes = 0;
   for (const snn_slot &slot : slotsOf(artifact))
     if (isPlaced(slot))
@@ -36,7 +67,7 @@ snn_status DeviceSlots::place(Predicate isPlaced, Extents extents, DeviceBuffer 
 snn_status DeviceSlots::allocate(snn_error *error) {
   if (snn_status status = addresses.resize(artifact.slot_count, error))
     return status;
-  if (snn_status status = needsUpload.resize(artifact.slot_count, error))
+  if (snn_status status = inputs.resize(host.inputs().size(), error))
     return status;
   if (snn_status status = place(isFixed, {}, fixedBlock, error))
     return status;
@@ -49,28 +80,18 @@ snn_status DeviceSlots::bind(snn_entry entry, Extents extents, bool &isUploading
     if (snn_status status = place(isOutput, extents, outputBlock, error))
       return status;
 
+  snn_tensor *end = inputs.begin();
   for (const snn_slot *slot : host.inputs()) {
-    const void *data = host.data(*slot);
-    bool isHeld = true;
-    if (data)
-      if (snn_status status = gpu.holds(*slot, data, isHeld, error))
-        return status;
-    (*this)[*slot] = reinterpret_cast<Address>(data);
-    needsUpload[host.indexOf(*slot)] = !isHeld;
-    isUploading |= !isHeld;
+    if (!isUsedBy(*slot, entry))
+      continue;
+    *end = describeSlot(*slot, extents);
+    end++->data = host.data(*slot);
   }
-  if (!isUploading)
-    return SNN_OK;
-
-  const auto isUploaded = [&](const snn_slot &slot) { return needsUpload[host.indexOf(slot)]; };
-  if (snn_status status = place(isUploaded, extents, inputBlock, error))
+  if (snn_status status = uploads.queue({inputs.begin(), end}, isUploading, error))
     return status;
+  const snn_tensor *next = inputs.begin();
   for (const snn_slot *slot : host.inputs())
-    if (isUploaded(*slot))
-      if (snn_status status = driver().memcpyHtoDAsync((*this)[*slot], host.data(*slot),
-                                                       tensorBytes(describeSlot(*slot, extents)),
-                                                       gpu.stream(), error))
-        return status;
+    (*this)[*slot] = isUsedBy(*slot, entry) ? reinterpret_cast<Address>(next++->data) : 0;
   return SNN_OK;
 }
 

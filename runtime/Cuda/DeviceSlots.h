@@ -6,36 +6,51 @@
 
 namespace smallnn::runtime::cuda {
 
+/// Copies of the caller's inputs on the device.
+class Uploads {
+public:
+  explicit Uploads(const Gpu &gpu) : gpu(gpu), block(gpu) {}
+
+  /// Points the inputs that lie in the host's memory at copies, which replace the earlier ones. If
+  /// it succeeds and sets `isUploading`, the originals are in use until the stream has caught up.
+  snn_status queue(std::span<snn_tensor> inputs, bool &isUploading, snn_error *error);
+
+private:
+  const Gpu &gpu;
+  DeviceBuffer block;
+  /// For each input, the bytes to copy.
+  Buffer<size_t> sizes;
+};
+
 /// The table of addresses that kernels take, and the device's memory behind it.
 class DeviceSlots {
 public:
   DeviceSlots(const Gpu &gpu, const snn_artifact &artifact, const Slots &host)
-      : gpu(gpu), artifact(artifact), host(host), fixedBlock(gpu), inputBlock(gpu),
-        outputBlock(gpu) {}
+      : gpu(gpu), artifact(artifact), host(host), fixedBlock(gpu), outputBlock(gpu), uploads(gpu) {}
 
   /// Allocates every slot but the inputs and outputs.
   snn_status allocate(snn_error *error);
 
   /// Makes room for the outputs of `entry`, and points the table at the inputs that are bound on
-  /// the host. For those in the host's memory it queues uploads, and sets `isUploading`.
+  /// the host. `isUploading` is as in Uploads.
   snn_status bind(snn_entry entry, Extents extents, bool &isUploading, snn_error *error);
 
   [[nodiscard]] Address *table() const { return addresses.data(); }
   Address &operator[](const snn_slot &slot) const { return addresses[host.indexOf(slot)]; }
 
 private:
-  template <typename Predicate>
-  snn_status place(Predicate isPlaced, Extents extents, DeviceBuffer &block, snn_error *error);
+  snn_status place(bool (*isPlaced)(const snn_slot &), Extents extents, DeviceBuffer &block,
+                   snn_error *error);
 
   const Gpu &gpu;
   const snn_artifact &artifact;
   const Slots &host;
   Buffer<Address> addresses;
-  /// For each slot, whether it is an input of this call that lies in the host's memory.
-  Buffer<bool> needsUpload;
+  /// Room for the inputs of a call.
+  Buffer<snn_tensor> inputs;
   DeviceBuffer fixedBlock;
-  DeviceBuffer inputBlock;
   DeviceBuffer outputBlock;
+  Uploads uploads;
 };
 
 } // namespace smallnn::runtime::cuda

@@ -59,14 +59,14 @@ snn_status Gpu::download(void *to, Address from, size_t bytes, snn_error *error)
   return status == SNN_OK ? wait(error) : status;
 }
 
-snn_status Gpu::holds(const snn_slot &slot, const void *data, bool &isHeld,
+snn_status Gpu::holds(snn_role role, const snn_tensor &tensor, bool &isHeld,
                       snn_error *error) const {
   Residence residence;
-  if (snn_status status = findResidence(data, residence, error))
+  if (snn_status status = findResidence(tensor.data, residence, error))
     return status;
   if (residence.isDeviceOnly() && residence.ordinal != ordinal)
     return fail(error, SNN_BAD_ARGUMENT, "{} '{}' is on GPU {}, but the model is on GPU {}",
-                roleName(slot.role), slot.name, residence.ordinal, ordinal);
+                roleName(role), tensor.name, residence.ordinal, ordinal);
   isHeld = residence.isManaged || residence.isDeviceOnly();
   return SNN_OK;
 }

@@ -49,9 +49,9 @@ public:
   snn_status upload(Address to, const void *from, size_t bytes, snn_error *error) const;
   snn_status download(void *to, Address from, size_t bytes, snn_error *error) const;
 
-  /// Whether kernels can read the caller's data for `slot` where it lies. Memory of another device
+  /// Whether kernels can read a tensor of the caller's where it lies. Memory of another device
   /// is an error.
-  snn_status holds(const snn_slot &slot, const void *data, bool &isHeld, snn_error *error) const;
+  snn_status holds(snn_role role, const snn_tensor &tensor, bool &isHeld, snn_error *error) const;
 
 private:
   snn_status enter(bool &pushed, snn_error *error) const;

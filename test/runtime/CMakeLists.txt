@@ -19,6 +19,16 @@ target_link_libraries(runtime-tests PRIVATE RuntimeFixtures)
 target_precompile_headers(runtime-tests PRIVATE <filesystem> <gmock/gmock.h>)
 add_test(NAME runtime COMMAND runtime-tests)
 
+# Compiling it is the test.
+find_path(CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(CUDA_HEADERS)
+  add_library(CudaDeclarations OBJECT CudaDeclarations.cpp)
+  target_include_directories(CudaDeclarations SYSTEM PRIVATE ${CUDA_HEADERS})
+  target_link_libraries(CudaDeclarations PRIVATE SmallnnCudaDriver)
+else()
+  message(STATUS "No cuda.h: the runtime's declarations of the driver are not checked")
+endif()
+
 add_executable(runtime-c-test FromC.c)
 target_link_libraries(runtime-c-test PRIVATE smallnn::runtime)
 add_test(NAME runtime-from-c

@@ -33,6 +33,9 @@ snn_status compileFile(const Options &options, snn_model **model, snn_error *err
     return status;
 
   const snn_compile_options compileOptions{.file_name = options.model.c_str(),
+                                           .target = options.target,
+                                           .gpu_architecture = options.gpuArchitecture,
+                                           .tf32 = options.tf32,
                                            .model = options.modelOptions};
   char *messages = nullptr;
   const snn_status status = compile(reinterpret_cast<const char *>(text.data()), text.size(),

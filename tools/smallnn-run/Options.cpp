@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <array>
 #include <charconv>
 
 namespace smallnn::run {
@@ -67,6 +68,45 @@ CLI::Option *addPath(CLI::App &app, const std::string &option, std::optional<std
   return app.add_option_function<std::string>(option, store, help)->type_name("FILE");
 }
 
+int32_t parseArchitecture(const std::string &text) {
+  constexpr std::string_view kPrefix = "sm_";
+  int32_t number = 0;
+  const char *end = std::to_address(text.end());
+  if (!text.starts_with(kPrefix) ||
+      std::from_chars(text.data() + kPrefix.size(), end, number).ptr != end || number < 1)
+    throw CLI::ValidationError("--gpu-arch", "takes a name such as sm_90, but got '" + text + "'");
+  return number;
+}
+
+/// Returns the options that go to the compiler.
+std::array<CLI::Option *, 3> addCompilerOptions(CLI::App &app, Options &options) {
+  const auto storeTarget = [&options](const std::string &text) {
+    options.target = text == "cuda" ? SNN_TARGET_CUDA : SNN_TARGET_CPU;
+  };
+  const auto storeArchitecture = [&options](const std::string &text) {
+    options.gpuArchitecture = parseArchitecture(text);
+  };
+  return {app.add_option_function<std::string>("--target", storeTarget,
+                                               "Where a .mlir file runs (default: cpu)")
+              ->check(CLI::IsMember({"cpu", "cuda"})),
+          app.add_option_function<std::string>("--gpu-arch", storeArchitecture,
+                                               "The GPU to compile for (default: this machine's)")
+              ->type_name("sm_XX"),
+          app.add_flag("--tf32", options.tf32,
+                       "Let large f32 products use tensor cores, with 10-bit mantissas")};
+}
+
+/// Refuses an option of the compiler's that would have no effect.
+void checkApplies(const CLI::Option &option, const Options &options) {
+  if (option.empty())
+    return;
+  if (!options.isSource())
+    throw CLI::ValidationError(option.get_name(), "is for a .mlir file, but " + options.model +
+                                                      " is compiled already");
+  if (options.target != SNN_TARGET_CUDA && option.get_name() != "--target")
+    throw CLI::ValidationError(option.get_name(), "needs --target=cuda");
+}
+
 } // namespace
 
 std::optional<int> parseOptions(int argc, char **argv, Options &options) {
@@ -91,6 +131,9 @@ std::optional<int> parseOptions(int argc, char **argv, Options &options) {
                                   "Decides initial weights, dropout and shuffles (default: 0)");
   addCount<int32_t>(app, "--threads", options.modelOptions.threads, 0,
                     "The most threads to use (default: 0, one for each core)");
+  const std::array compilerOptions = addCompilerOptions(app, options);
+  addCount<int32_t>(app, "--blocks", options.modelOptions.blocks, 0,
+                    "The CUDA blocks to run on (default: 0, chosen for each call)");
   addNamed(app, "--set", "NAME=VALUE", options.hyperparameters, "Set a hyperparameter, such as lr");
   addPath(app, "--save", options.save, "Write checkpoints to this safetensors file")->needs(epochs);
   auto *weights =
@@ -105,6 +148,8 @@ std::optional<int> parseOptions(int argc, char **argv, Options &options) {
 
   try {
     app.parse(argc, argv);
+    for (const CLI::Option *option : compilerOptions)
+      checkApplies(*option, options);
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : kUsageStatus;
   }

@@ -1,7 +1,7 @@
 #ifndef SMALLNN_TOOLS_RUN_OPTIONS_H
 #define SMALLNN_TOOLS_RUN_OPTIONS_H
 
-#include "smallnn/smallnn.h"
+#include "smallnn/jit.h"
 
 #include <map>
 #include <optional>
@@ -15,6 +15,10 @@ using Files = std::map<std::string, std::string>;
 struct Options {
   std::string model;
   snn_model_options modelOptions{};
+  snn_target target = SNN_TARGET_CPU;
+  /// 90 for sm_90; 0 for this machine's.
+  int32_t gpuArchitecture = 0;
+  bool tf32 = false;
   Files inputs;
   Files validation;
   Files predictions;
@@ -27,6 +31,8 @@ struct Options {
   std::optional<std::string> weights;
   bool checkGradients = false;
   bool describe = false;
+
+  [[nodiscard]] bool isSource() const { return model.ends_with(".mlir"); }
 };
 
 /// Returns an exit status if the program is done: after --help, or a mistake that it has printed.

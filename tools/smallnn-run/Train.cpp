@@ -45,9 +45,12 @@ class Trainer {
 public:
   Trainer(snn_model *model, const DataSet &data, const DataSet &validation, int64_t epochs,
           const Options &options)
-      : model(model), data(data), validation(validation), epochs(epochs), options(options) {}
+      : model(model), data(data), validation(validation), epochs(epochs), options(options),
+        uploaded(data.data(), data.data() + data.size()) {}
 
   snn_status run(snn_error *error) {
+    if (snn_status status = snn_model_upload(model, uploaded.data(), uploaded.size(), error))
+      return status;
     Clock::time_point lastSave = Clock::now();
     while (snn_model_progress(model).epochs < epochs && caughtSignal == 0) {
       if (options.save && Clock::now() - lastSave >= kSaveInterval) {
@@ -104,7 +107,7 @@ private:
                               .on_progress = onProgress,
                               .context = this};
     const Clock::time_point start = Clock::now();
-    const snn_status fitted = snn_model_fit(model, data.data(), data.size(), &fit, error);
+    const snn_status fitted = snn_model_fit(model, uploaded.data(), uploaded.size(), &fit, error);
     const std::chrono::duration<double> elapsed = Clock::now() - start;
     bar.clear();
     if (fitted != SNN_OK)
@@ -132,6 +135,8 @@ private:
   const DataSet &validation;
   int64_t epochs;
   const Options &options;
+  /// The data where the model runs, so that each epoch's fit need not copy it there.
+  std::vector<snn_tensor> uploaded;
   ProgressBar bar;
 };
 

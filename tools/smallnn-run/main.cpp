@@ -9,16 +9,19 @@
 #include <cstdio>
 
 using namespace smallnn::run;
+using smallnn::runtime::fail;
 using smallnn::runtime::locate;
 
 namespace {
 
 snn_status openModel(const Options &options, snn_model **model, snn_error *error) {
-  if (snn_status status =
-          options.model.ends_with(".mlir")
-              ? compileFile(options, model, error)
-              : snn_model_load(options.model.c_str(), &options.modelOptions, model, error))
+  if (snn_status status = options.isSource() ? compileFile(options, model, error)
+                                             : snn_model_load(options.model.c_str(),
+                                                              &options.modelOptions, model, error))
     return status;
+  if (options.modelOptions.blocks > 0 && snn_model_describe(*model)->isa != SNN_ISA_CUDA)
+    return fail(error, SNN_BAD_ARGUMENT, "--blocks: {} runs on the CPU, which takes --threads",
+                options.model);
   if (options.resume)
     if (snn_status status =
             snn_model_restore(*model, options.resume->c_str(), SNN_CHECKPOINT, error))

@@ -35,7 +35,8 @@ SNN_API snn_status snn_model_compile(const char *text, size_t size,
 
 /* Checks one batch's compiled gradients against a float64 evaluation of the model's source, and
  * that against finite differences. Success says that the check ran: *passed is its verdict, and
- * *table, to be passed to free, has a line for each parameter. */
+ * *table, to be passed to free, has a line for each parameter. The host must be able to read the
+ * inputs. */
 SNN_API snn_status snn_model_check_gradients(snn_model *model, const snn_tensor *inputs,
                                              size_t input_count, bool *passed, char **table,
                                              snn_error *error);

@@ -117,6 +117,12 @@ SNN_API snn_status snn_model_evaluate(snn_model *model, const snn_tensor *inputs
 SNN_API snn_status snn_model_predict(snn_model *model, const snn_tensor *inputs, size_t input_count,
                                      int64_t batch_rows, snn_error *error);
 
+/* Copies inputs to a CUDA model's device, so that several calls need not upload them each, and
+ * points `inputs` at the copies. These last until the next snn_model_upload. Inputs that are on the
+ * device already, and all those of a model for the CPU, stay as they are. */
+SNN_API snn_status snn_model_upload(snn_model *model, snn_tensor *inputs, size_t input_count,
+                                    snn_error *error);
+
 /* How far training has come. Checkpoints hold it. */
 typedef struct snn_progress {
   uint64_t seed;

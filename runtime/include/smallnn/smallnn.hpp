@@ -95,6 +95,9 @@ public:
   Result<> predict(Tensors inputs, int64_t batchRows = 0) {
     return command(snn_model_predict, handle(), inputs.data(), inputs.size(), batchRows);
   }
+  Result<> upload(std::span<snn_tensor> inputs) {
+    return command(snn_model_upload, handle(), inputs.data(), inputs.size());
+  }
   Result<> fit(Tensors inputs, const snn_fit_options &options) {
     return command(snn_model_fit, handle(), inputs.data(), inputs.size(), &options);
   }
