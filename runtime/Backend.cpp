@@ -41,11 +41,6 @@ snn_status findSchedule(const snn_artifact &artifact, snn_entry entry, int64_t b
   return fail(error, SNN_BAD_ARGUMENT, "model '{}' cannot {}", artifact.name, purpose(entry));
 }
 
-double dividedNs(const snn_schedule &schedule, int64_t batchRows, int32_t workers) {
-  const auto rows = static_cast<double>(std::max(batchRows, schedule.worker_rows * workers));
-  return (schedule.fixed_ns + schedule.row_ns * rows) / workers;
-}
-
 size_t workspaceBytes(const snn_schedule &schedule, const Batching &batching, int32_t workers) {
   const snn_call call{.batch_rows = batching.batchRows, .time = batching.extents.time};
   return schedule.workspace_bytes(&call, workers);

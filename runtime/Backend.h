@@ -85,7 +85,10 @@ snn_status findSchedule(const snn_artifact &artifact, snn_entry entry, int64_t b
                         const snn_schedule *&schedule, snn_error *error);
 
 /// The part of a step's estimated time that the workers divide.
-double dividedNs(const snn_schedule &schedule, int64_t batchRows, int32_t workers);
+inline double dividedNs(const snn_schedule &schedule, int64_t batchRows, int32_t workers) {
+  const auto rows = static_cast<double>(std::max(batchRows, schedule.worker_rows * workers));
+  return (schedule.fixed_ns + schedule.row_ns * rows) / workers;
+}
 
 size_t workspaceBytes(const snn_schedule &schedule, const Batching &batching, int32_t workers);
 

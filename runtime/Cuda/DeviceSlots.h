@@ -26,7 +26,7 @@ private:
 class DeviceSlots {
 public:
   DeviceSlots(const Gpu &gpu, const snn_artifact &artifact, const Slots &host)
-      : gpu(gpu), artifact(artifact), host(host), fixedBlock(gpu), outputBlock(gpu), uploads(gpu) {}
+      : artifact(artifact), host(host), fixedBlock(gpu), outputBlock(gpu), uploads(gpu) {}
 
   /// Allocates every slot but the inputs and outputs.
   snn_status allocate(snn_error *error);
@@ -42,7 +42,6 @@ private:
   snn_status place(bool (*isPlaced)(const snn_slot &), Extents extents, DeviceBuffer &block,
                    snn_error *error);
 
-  const Gpu &gpu;
   const snn_artifact &artifact;
   const Slots &host;
   Buffer<Address> addresses;

@@ -105,6 +105,7 @@ struct LaunchConfig {
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2, (Address, const void *, size_t bytes, Stream))          \
   X(memcpyDtoHAsync, cuMemcpyDtoHAsync_v2, (void *, Address, size_t bytes, Stream))                \
   X(memsetAsync, cuMemsetD8Async, (Address, unsigned char, size_t bytes, Stream))                  \
+  X(memset32Async, cuMemsetD32Async, (Address, unsigned, size_t words, Stream))                    \
   X(pointerGetAttributes, cuPointerGetAttributes,                                                  \
     (unsigned count, PointerAttribute *, void **values, Address))                                  \
   X(streamSynchronize, cuStreamSynchronize, (Stream))                                              \

@@ -2,6 +2,7 @@
 
 #include "runtime/Support/Tensor.h"
 
+#include <cstring>
 #include <utility>
 
 namespace smallnn::runtime::cuda {
@@ -48,8 +49,16 @@ snn_status Gpu::setStream(Stream next, snn_error *error) {
   return SNN_OK;
 }
 
-// The driver may finish a copy of pageable memory before it returns, but does not promise to.
 snn_status Gpu::upload(Address to, const void *from, size_t bytes, snn_error *error) const {
+  // A memset takes its value along, so a new learning rate for each step does not stall the stream.
+  if (std::array<unsigned, 2> words; bytes == sizeof words) {
+    std::memcpy(words.data(), from, bytes);
+    const snn_status status = driver().memset32Async(to, words[0], 1, queue, error);
+    return status == SNN_OK
+               ? driver().memset32Async(to + sizeof(unsigned), words[1], 1, queue, error)
+               : status;
+  }
+  // The driver may be done with pageable memory when the call returns, but does not promise to.
   const snn_status status = driver().memcpyHtoDAsync(to, from, bytes, queue, error);
   return status == SNN_OK ? wait(error) : status;
 }

@@ -45,7 +45,7 @@ public:
   snn_status setStream(Stream next, snn_error *error);
   snn_status wait(snn_error *error) const { return driver().streamSynchronize(queue, error); }
 
-  /// These return once the copy is complete.
+  /// Once these return, the host's memory is no longer in use. Uploading a scalar does not wait.
   snn_status upload(Address to, const void *from, size_t bytes, snn_error *error) const;
   snn_status download(void *to, Address from, size_t bytes, snn_error *error) const;
 

@@ -392,6 +392,16 @@ Result cuMemsetD8Async(Address to, unsigned char value, size_t bytes, Stream str
   });
 }
 
+Result cuMemsetD32Async(Address to, unsigned value, size_t words, Stream stream) {
+  return call(Needs::Context, [&] {
+    if (to % sizeof value != 0)
+      return failure(kInvalidValue, "the address is not aligned to a word");
+    return enqueueAccess(stream, pointer(to), words * sizeof value, [=] {
+      std::fill_n(reinterpret_cast<unsigned *>(pointer(to)), words, value);
+    });
+  });
+}
+
 Result cuPointerGetAttributes(unsigned count, PointerAttribute *attributes, void **values,
                               Address address) {
   return call(Needs::Initialization, [&] {
@@ -403,7 +413,8 @@ Result cuPointerGetAttributes(unsigned count, PointerAttribute *attributes, void
     const std::map<PointerAttribute, int> known = {
         {PointerAttribute::MemoryType, static_cast<int>(type)},
         {PointerAttribute::IsManaged, 0},
-        {PointerAttribute::DeviceOrdinal, type == MemoryType::Unknown ? kNoDevice : 0}};
+        {PointerAttribute::DeviceOrdinal,
+         type == MemoryType::Unknown ? kNoDevice : gpu().settings.memoryOrdinal}};
     for (unsigned i = 0; i < count; ++i)
       *static_cast<int *>(values[i]) = known.at(attributes[i]);
   });

@@ -19,6 +19,7 @@ struct Number {
 constexpr std::array kNumbers = {Number{"SEED", &Settings::seed},
                                  Number{"ARCHITECTURE", &Settings::architecture},
                                  Number{"MULTIPROCESSORS", &Settings::multiprocessors},
+                                 Number{"MEMORY_ORDINAL", &Settings::memoryOrdinal},
                                  Number{"TIMEOUT_MS", &Settings::timeoutMilliseconds}};
 
 /// The system takes this much shared memory for each block.

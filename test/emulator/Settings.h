@@ -14,6 +14,7 @@ struct Settings {
   int seed = 1;
   int architecture = 90;
   int multiprocessors = 6;
+  int memoryOrdinal = 0;
   int timeoutMilliseconds = 60'000;
 
   /// Takes a name from README.md. False if the name or the value is unknown.

@@ -13,7 +13,10 @@ add_executable(runtime-tests
   LibraryTest.cpp
   ModelTest.cpp
   RaceTest.cpp
+  TeamTest.cpp
   ThreadsTest.cpp
+  # The library does not export it.
+  ${PROJECT_SOURCE_DIR}/runtime/Cuda/Team.cpp
 )
 target_link_libraries(runtime-tests PRIVATE RuntimeFixtures)
 target_precompile_headers(runtime-tests PRIVATE <filesystem> <gmock/gmock.h>)
