@@ -4,6 +4,7 @@
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 
 using namespace mlir;
 
@@ -25,23 +26,73 @@ SourceFile::SourceFile(MLIRContext &context, Source source)
   sources.AddNewSourceBuffer(std::move(buffer), SMLoc());
 }
 
-Location SourceFile::locate(size_t offset) {
-  auto [line, column] = sources.getLineAndColumn(SMLoc::getFromPointer(text.data() + offset));
+Location SourceFile::locate(StringRef token) {
+  auto [line, column] = sources.getLineAndColumn(SMLoc::getFromPointer(token.begin()));
   return FileLineColLoc::get(&context, name, line, column);
 }
 
-/// The length of the comment, string, arrow or single character that `rest` begins with.
-static size_t skipLength(StringRef rest) {
+static bool isWordCharacter(char c) { return llvm::isAlnum(c) || StringRef("_.$").contains(c); }
+
+static bool startsWord(char c) { return isWordCharacter(c) || StringRef("%@^#!").contains(c); }
+
+/// The comment, string, word, arrow or single character that `rest` begins with.
+static StringRef firstToken(StringRef rest) {
   if (rest.starts_with("//"))
-    return std::min(rest.find_first_of("\r\n"), rest.size());
+    return rest.take_front(rest.find_first_of("\r\n"));
   if (rest.starts_with("->"))
-    return 2;
+    return rest.take_front(2);
+  if (startsWord(rest.front()))
+    return rest.take_front(rest.find_if_not(isWordCharacter, 1));
   if (!rest.starts_with('"'))
-    return 1;
+    return rest.take_front(1);
   size_t end = 1;
   while (end < rest.size() && rest[end] != '"')
     end += rest[end] == '\\' ? 2 : 1;
-  return end + 1;
+  return rest.take_front(end + 1);
+}
+
+namespace {
+
+/// Measures each alias with the aliases in it written out, since a chain of them can nest without
+/// brackets, or double in size at each link.
+class AliasSizes {
+public:
+  /// Takes each token in turn. Returns the bytes so far of the alias being defined, or 0.
+  size_t add(StringRef token, StringRef rest, int depth) {
+    if (depth == 0 && StringRef("#!").contains(token[0]) && rest.ltrim().starts_with('='))
+      defining = token;
+    else if (depth == 0 && token == "\n" && previous != "=")
+      defining = {};
+    if (defining.empty() || llvm::isSpace(token[0]) || token.starts_with("//"))
+      return 0;
+    previous = token;
+    size_t added = std::max(token.size(), bytes.lookup(token));
+    return bytes[defining] += added;
+  }
+
+private:
+  llvm::StringMap<size_t> bytes;
+  StringRef defining;
+  StringRef previous;
+};
+
+} // namespace
+
+LogicalResult SourceFile::checkWord(StringRef word) {
+  auto error = [&] { return emitError(locate(word)); };
+  if (word.size() > snn::kMaxWordBytes)
+    return error() << "a word or number is over the limit of " << snn::kMaxWordBytes << " bytes";
+  if (word.size() > 1 && word[0] == '.' && llvm::isDigit(word[1]))
+    return error() << "a number needs a digit before its point, as in 0.5";
+  if (word == "#")
+    return error() << "a comment starts with `//`";
+  // The parser allocates as many values as the number in `%a#2` says.
+  if (word[0] == '#' && word.size() > 3 && llvm::isDigit(word[1]))
+    return error() << "a result number has at most 2 digits";
+  // Their expressions nest without brackets.
+  if (word == "affine_map" || word == "affine_set")
+    return error() << '`' << word << "` cannot be part of a model";
+  return success();
 }
 
 /// Refuses what MLIR's parser would take too long on, overflow its stack on, or explain badly.
@@ -54,15 +105,20 @@ LogicalResult SourceFile::checkText() {
            << "the file is not UTF-8 text: byte " << zero << " is zero";
 
   int depth = 0;
-  for (size_t i = 0; i < text.size(); i += skipLength(text.substr(i))) {
-    if (StringRef("([{<").contains(text[i]) && ++depth > snn::kMaxNesting)
-      return emitError(locate(i)) << "brackets are nested deeper than the limit of "
-                                  << snn::kMaxNesting;
-    if (StringRef(")]}>").contains(text[i]))
+  AliasSizes aliases;
+  for (StringRef rest = text; !rest.empty();) {
+    StringRef token = firstToken(rest);
+    rest = rest.drop_front(token.size());
+    if (StringRef("([{<").contains(token[0]) && ++depth > snn::kMaxNesting)
+      return emitError(locate(token))
+             << "brackets are nested deeper than the limit of " << snn::kMaxNesting;
+    if (StringRef(")]}>").contains(token[0]))
       depth = std::max(depth - 1, 0);
-    if (text[i] == '.' && i > 0 && i + 1 < text.size() && llvm::isDigit(text[i + 1]) &&
-        StringRef(" \t=,-([").contains(text[i - 1]))
-      return emitError(locate(i), "a number needs a digit before its point, as in 0.5");
+    if (startsWord(token[0]) && failed(checkWord(token)))
+      return failure();
+    if (aliases.add(token, rest, depth) > snn::kMaxAliasBytes)
+      return emitError(locate(token)) << "an alias, with those that it uses written out, is over "
+                                      << "the limit of " << snn::kMaxAliasBytes << " bytes";
   }
   return success();
 }

@@ -29,7 +29,8 @@ public:
   const std::string &errors() const { return messages; }
 
 private:
-  mlir::Location locate(size_t offset);
+  mlir::Location locate(llvm::StringRef token);
+  mlir::LogicalResult checkWord(llvm::StringRef word);
   mlir::LogicalResult checkText();
   void collect(const mlir::Diagnostic &error);
   void print(const mlir::Diagnostic &diagnostic, llvm::SourceMgr::DiagKind kind);

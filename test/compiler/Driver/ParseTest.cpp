@@ -4,6 +4,7 @@
 #include "dialects/Snn/Limits.h"
 
 #include <gtest/gtest.h>
+#include <sstream>
 
 namespace smallnn {
 namespace {
@@ -89,6 +90,48 @@ TEST(Parse, LimitsTheSizeOfTheFile) {
 TEST(Parse, LimitsNestingAndLeavesALongLineOut) {
   EXPECT_EQ(errorsOf("#a = " + std::string(1'000'000, '[')),
             "m.mlir:1:70: error: brackets are nested deeper than the limit of 64\n");
+}
+
+/// Aliases from `name`0 to `name``links`, each with the one before between `open` and `close`.
+std::string chain(const std::string &name, const std::string &first, const std::string &open,
+                  const std::string &close, int links) {
+  std::ostringstream text;
+  text << name << "0 = " << first << '\n';
+  for (int i = 0; i < links; ++i)
+    text << name << i + 1 << " =\n" << open << name << i << close << '\n';
+  return text.str();
+}
+
+TEST(Parse, LimitsChainsOfAliases) {
+  std::string body = repeat("relu 1 loc(#a9)\n", 1'000) + "output \"a\" 1";
+  EXPECT_EQ(errorsOf(chain("#a", "loc(unknown)", "loc(\"n\"(", "))", 9) + model(body)), "");
+  for (const std::string &text : {chain("#a", "loc(unknown)", "loc(\"n\"(", "))", 100'000),
+                                  chain("!a", "f32", "tuple<", ">", 100'000)})
+    EXPECT_TRUE(firstErrorOf(text).ends_with("is over the limit of 4096 bytes"));
+}
+
+TEST(Parse, RefusesALargeResultNumber) {
+  EXPECT_EQ(firstErrorOf(model("relu %a#4000000000")),
+            "m.mlir:2:8: error: a result number has at most 2 digits");
+}
+
+TEST(Parse, ExplainsAPythonComment) {
+  EXPECT_EQ(firstErrorOf(model("# A comment.")), "m.mlir:2:1: error: a comment starts with `//`");
+}
+
+TEST(Parse, RefusesAffineExpressions) {
+  EXPECT_EQ(firstErrorOf("module attributes {a.a = affine_map<(d) -> (" + repeat("-", 1'000'000)),
+            "m.mlir:1:26: error: `affine_map` cannot be part of a model");
+  EXPECT_EQ(firstErrorOf("module attributes {a.a = affine_set<(d) : (" + repeat("d + ", 100'000)),
+            "m.mlir:1:26: error: `affine_set` cannot be part of a model");
+  EXPECT_EQ(errorsOf(model("%affine_map = relu 1\noutput \"affine_map\" %affine_map")), "");
+}
+
+TEST(Parse, LimitsTheLengthOfAWord) {
+  std::string value = "%" + repeat("a", snn::kMaxWordBytes - 1);
+  EXPECT_EQ(errorsOf(model(value + " = relu 1\noutput \"a\" " + value)), "");
+  EXPECT_EQ(errorsOf(model("input \"x\" : f32[" + repeat("9", snn::kMaxWordBytes + 1) + "]")),
+            "m.mlir:2:17: error: a word or number is over the limit of 256 bytes\n");
 }
 
 TEST(Parse, IgnoresBracketsInCommentsAndNames) {
