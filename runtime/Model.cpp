@@ -78,8 +78,9 @@ snn_status Model::prepare(snn_entry entry, Inputs inputs, int64_t batchRows, Bat
   return SNN_OK;
 }
 
-snn_status Model::runForLoss(snn_entry entry, Inputs inputs, int64_t batchRows, double *loss,
-                             snn_error *error) {
+[[gnu::always_inline]] inline snn_status Model::runForLoss(snn_entry entry, Inputs inputs,
+                                                           int64_t batchRows, double *loss,
+                                                           snn_error *error) {
   Batching batching;
   if (snn_status status = prepare(entry, inputs, batchRows, batching, error))
     return status;

@@ -41,8 +41,8 @@ struct Extent {
   const char *decidedBy = nullptr;
 };
 
-snn_status unify(Extent &extent, const char *input, int64_t value, const char *unit,
-                 snn_error *error) {
+[[gnu::always_inline]] inline snn_status unify(Extent &extent, const char *input, int64_t value,
+                                               const char *unit, snn_error *error) {
   if (value < 1)
     return fail(error, SNN_BAD_ARGUMENT, "input '{}' has {} {}; it needs at least 1", input, value,
                 unit);
@@ -143,6 +143,7 @@ snn_status Slots::place(Predicate isPlaced, Buffer<std::byte> &block, snn_error 
 
 snn_status Slots::allocate(const snn_artifact &described, snn_error *error) {
   artifact = &described;
+  firstSlot = described.slots;
   if (snn_status status = pointers.resize(artifact->slot_count, error))
     return status;
   const auto inputCount = std::ranges::count(slotsOf(*artifact), SNN_ROLE_INPUT, &snn_slot::role);
@@ -167,8 +168,11 @@ snn_status Slots::allocateOutputs(Extents extents, snn_error *error) {
 
 snn_status Slots::bindInputs(snn_entry entry, std::span<const snn_tensor> inputs, Extents &extents,
                              snn_error *error) {
-  for (const snn_slot *slot : inputSlots)
+  size_t missing = 0;
+  for (const snn_slot *slot : inputSlots) {
     pointers[indexOf(*slot)] = nullptr;
+    missing += isUsedBy(*slot, entry) ? 1 : 0;
+  }
 
   Extent rows;
   Extent time;
@@ -187,12 +191,16 @@ snn_status Slots::bindInputs(snn_entry entry, std::span<const snn_tensor> inputs
       return status;
     // Compiled code only reads its inputs.
     pointers[indexOf(*slot)] = const_cast<void *>(tensor.data);
+    --missing;
   }
 
-  for (const snn_slot *slot : inputSlots)
-    if (isUsedBy(*slot, entry) && !data(*slot))
-      return fail(error, SNN_BAD_ARGUMENT, "input '{}' is missing; the model takes {}{}",
-                  slot->name, dtypeName(slot->dtype), Shape(*slot));
+  if (missing > 0) {
+    const snn_slot &slot = **std::ranges::find_if(inputSlots, [&](const snn_slot *input) {
+      return isUsedBy(*input, entry) && !data(*input);
+    });
+    return fail(error, SNN_BAD_ARGUMENT, "input '{}' is missing; the model takes {}{}", slot.name,
+                dtypeName(slot.dtype), Shape(slot));
+  }
   extents = {rows.value, time.value};
   return SNN_OK;
 }

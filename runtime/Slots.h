@@ -38,7 +38,7 @@ public:
   /// Checks that a parameter, state or hyperparameter may take these values.
   snn_status checkValues(const snn_slot &slot, const snn_tensor &tensor, snn_error *error) const;
 
-  [[nodiscard]] size_t indexOf(const snn_slot &slot) const { return &slot - artifact->slots; }
+  [[nodiscard]] size_t indexOf(const snn_slot &slot) const { return &slot - firstSlot; }
   [[nodiscard]] std::span<const snn_slot *const> inputs() const { return inputSlots; }
   /// The first slot with this role, or null.
   [[nodiscard]] const snn_slot *withRole(snn_role role) const;
@@ -55,6 +55,7 @@ private:
   snn_status place(Predicate isPlaced, Buffer<std::byte> &block, snn_error *error);
 
   const snn_artifact *artifact = nullptr;
+  const snn_slot *firstSlot = nullptr;
   Buffer<void *> pointers;
   /// The inputs' slots, so that a step need not search the others.
   Buffer<const snn_slot *> inputSlots;

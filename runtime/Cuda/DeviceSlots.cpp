@@ -31,6 +31,12 @@ snn_status Uploads::queue(std::span<snn_tensor> inputs, bool &isUploading, snn_e
     bytes += padded(sizes[i]);
   }
   isUploading = bytes > 0;
+  for (const snn_tensor &input : inputs)
+    if (isUploading && block.contains(input.data))
+      return fail(
+          error, SNN_BAD_ARGUMENT,
+          "input '{}' is an earlier upload, which this one would replace; pass its original",
+          input.name);
   if (snn_status status = block.reserve(bytes, error))
     return status;
 

@@ -79,6 +79,9 @@ public:
   snn_status clear(snn_error *error) const;
 
   [[nodiscard]] Address address() const { return base; }
+  [[nodiscard]] bool contains(const void *data) const {
+    return reinterpret_cast<Address>(data) - base < capacity;
+  }
 
 private:
   const Gpu &gpu;

@@ -11,9 +11,10 @@ namespace smallnn::runtime {
 /// middle, so that a long path cannot push out the cause.
 [[gnu::cold]] void setMessage(snn_error *error, fmt::string_view format, fmt::format_args args);
 
+/// Inlined, so that the arguments can stay in registers on the paths that do not fail.
 template <typename... Args>
-[[gnu::cold, gnu::noinline]] snn_status fail(snn_error *error, snn_status status,
-                                             fmt::format_string<Args...> format, Args &&...args) {
+[[gnu::always_inline]] inline snn_status fail(snn_error *error, snn_status status,
+                                              fmt::format_string<Args...> format, Args &&...args) {
   setMessage(error, format, fmt::make_format_args(args...));
   return status;
 }
