@@ -79,6 +79,12 @@ struct Buffer {
     return value.getDefiningOp<kernel::SlotOp>() && lastWriter && !hasScatteredRows(value);
   }
 
+  /// Each worker's partial sums lie in its own memory, so there is no one array to copy.
+  bool canCopy() const {
+    return !llvm::is_contained(cast<kernel::BufferType>(value.getType()).getShape(),
+                               prim::Symbol::Workers);
+  }
+
   /// The axis that is contiguous where the writers put it.
   std::optional<int64_t> home() const {
     if (value.getDefiningOp<kernel::BufferOp>() || canPack())
@@ -94,7 +100,7 @@ struct Buffer {
     llvm::SmallSetVector<int64_t, 2> axes;
     std::optional<int64_t> written = home();
     for (const Use &use : uses)
-      if (!use.access().isStore() && use.need() && use.need() != written)
+      if (!use.access().isStore() && use.need() && use.need() != written && canCopy())
         axes.insert(*use.need());
     return SmallVector<int64_t>(axes.getArrayRef());
   }
@@ -112,7 +118,7 @@ struct Buffer {
     if (canPack() && written != given)
       total += 2 * copy / kStepsPerCall;
     for (const Use &use : uses)
-      if (use.access().isStore() && use.need() && use.need() != written)
+      if ((use.access().isStore() || !canCopy()) && use.need() && use.need() != written)
         total += kScatterCyclesPerElement * elements;
     return total;
   }

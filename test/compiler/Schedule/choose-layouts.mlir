@@ -107,3 +107,37 @@ module @weights_whose_columns_alias_in_the_cache_are_padded attributes {kernel.t
     }
   }
 }
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @partial_sums_are_read_where_they_lie
+// CHECK: kernel.buffer {{.*}} : <f32[workers, 8, 32]>
+// CHECK-NOT: kernel.buffer {{.*}}workers
+module @partial_sums_are_read_where_they_lie attributes {kernel.target = #avx2} {
+  kernel.schedule train attributes {row_capacity = 64, typical_rows = 64} {
+    %a = kernel.slot @a : <f32[time, time, 8]>
+    %partial = kernel.buffer : <f32[workers, 8, 32]>
+    %total = kernel.buffer : <f32[32]>
+    kernel.steps {
+      kernel.nest (%o) in [8] {
+        %0 = kernel.reduce sum -> f32 (%s, %t) in [time, time] {
+          %1 = kernel.load %a[%s, %t, %o] : <f32[time, time, 8]>
+          %2 = math.exp %1 : f32
+          kernel.yield %2 : f32
+        }
+        %worker = kernel.worker
+        kernel.store %0, %partial[%worker, %o, 0] : <f32[workers, 8, 32]>
+      }
+      kernel.nest (%i) in [32] {
+        %0 = kernel.reduce sum -> f32 (%worker) in [workers] {
+          %1 = kernel.load %partial[%worker, 0, %i] : <f32[workers, 8, 32]>
+          %2 = math.exp %1 : f32
+          kernel.yield %2 : f32
+        }
+        kernel.store %0, %total[%i] : <f32[32]>
+      }
+    }
+  }
+}
