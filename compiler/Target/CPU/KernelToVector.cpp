@@ -214,9 +214,12 @@ private:
     int64_t padding = 1;
     scope->walk([&](kernel::NestOp nest) {
       RegisterPlan plan = RegisterPlan::of(nest);
-      for (auto [axis, extent] : llvm::enumerate(NestLoops(nest).extents))
-        if (extent == prim::Symbol::Rows)
-          padding = std::max(padding, axis < plan.block.size() ? plan.block[axis] : plan.dotLanes);
+      NestLoops loops(nest);
+      for (int64_t axis : llvm::seq(std::ssize(plan.block)))
+        if (loops.extents[axis] == prim::Symbol::Rows)
+          padding = std::max(padding, plan.block[axis]);
+      if (plan.dotAxis && loops.extents[*plan.dotAxis] == prim::Symbol::Rows)
+        padding = std::max(padding, plan.dotLanes);
     });
     Index first = builder.add(stepStart, frame.tileStart);
     Index last = builder.add(first, frame.rows) + -1;

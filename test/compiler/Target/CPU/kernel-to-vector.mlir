@@ -75,3 +75,33 @@ module @a_dot_product_masks_its_tail_by_select attributes {kernel.target = #avx2
     }
   }
 }
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+#rows = #prim.symbols<rows>
+
+// With no row capacity, the table has one place for each row of the batch and none to pad into.
+// CHECK-LABEL: module @lanes_over_features_do_not_pad_the_table_of_rows
+// CHECK: llvm.alloca
+// CHECK: %[[ROWS:.*]] = arith.minsi
+// CHECK-NOT: scf.for
+// CHECK: scf.for %{{.*}} = %{{.*}} to %[[ROWS]] step
+// CHECK-NOT: scf.for
+// CHECK: llvm.store {{.*}} : vector<1xi64>
+module @lanes_over_features_do_not_pad_the_table_of_rows attributes {kernel.target = #avx2} {
+  prim.slot @x input "x" : tensor<?x8xf32, #rows>
+  kernel.schedule evaluate {
+    %x = kernel.slot @x : <f32[rows, 8]>
+    %s = kernel.buffer {offset = 0} : <f32[]>
+    kernel.steps {
+      kernel.nest () in [] {
+        %0 = kernel.reduce sum -> f32 lanes 8 along 1 (%r, %i) in [rows, 8] {
+          %1 = kernel.load %x[%r, %i] : <f32[rows, 8]>
+          kernel.yield %1 : f32
+        }
+        kernel.store %0, %s[] : <f32[]>
+      }
+    }
+  }
+}
