@@ -4,6 +4,8 @@ add_library(SmallnnCompiler STATIC
   Analysis/Layout.cpp
   Analysis/NestLoops.cpp
   Analysis/StepCost.cpp
+  Analysis/ThreadCost.cpp
+  Analysis/ThreadPlan.cpp
   Autodiff/Activity.cpp
   Autodiff/Differentiate.cpp
   Autodiff/Pullback.cpp
@@ -29,25 +31,41 @@ add_library(SmallnnCompiler STATIC
   Schedule/ChooseLayouts.cpp
   Schedule/Distribute.cpp
   Schedule/Fuse.cpp
+  Schedule/GPU/MapThreads.cpp
+  Schedule/GPU/PadBuffers.cpp
+  Schedule/GPU/SplitReductions.cpp
+  Schedule/GPU/StageOperands.cpp
+  Schedule/GPU/Synchronize.cpp
   Schedule/HoistInvariants.cpp
   Schedule/NestBuilder.cpp
+  Schedule/Phases.cpp
   Schedule/PlanMemory.cpp
   Schedule/Specialize.cpp
   Schedule/TileRows.cpp
+  Target/Artifact/Descriptor.cpp
+  Target/Artifact/Header.cpp
+  Target/Artifact/Link.cpp
+  Target/Artifact/Records.cpp
   Target/CPU/BodyEmitter.cpp
   Target/CPU/CodeBuilder.cpp
   Target/CPU/Cpu.cpp
-  Target/CPU/Descriptor.cpp
   Target/CPU/ExpandMath.cpp
-  Target/CPU/Header.cpp
   Target/CPU/KernelToVector.cpp
-  Target/CPU/Link.cpp
   Target/CPU/MachineCode.cpp
   Target/CPU/NestEmitter.cpp
   Target/CPU/Report.cpp
   Target/CPU/Shuffles.cpp
   Target/CPU/VectorToLlvm.cpp
   Target/CPU/Workspace.cpp
+  Target/CUDA/BodyWriter.cpp
+  Target/CUDA/Gpu.cpp
+  Target/CUDA/Memory.cpp
+  Target/CUDA/NestWriter.cpp
+  Target/CUDA/Nvrtc.cpp
+  Target/CUDA/Program.cpp
+  Target/CUDA/Report.cpp
+  Target/CUDA/SharedObject.cpp
+  Target/CUDA/Spelling.cpp
   Transforms/ExpandComposites.cpp
   Transforms/ExpandOptimizer.cpp
   Transforms/ExpandRandom.cpp
@@ -56,8 +74,9 @@ add_library(SmallnnCompiler STATIC
   Transforms/SimplifyProducts.cpp
   Transforms/SimplifyViews.cpp
 )
-target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt)
+target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt-header-only
+                      PRIVATE ${CMAKE_DL_LIBS})
 smallnn_precompile_mlir(SmallnnCompiler)
 smallnn_tablegen(SmallnnCompiler Passes.td Passes.h.inc -gen-pass-decls -name Smallnn)
-# The generated header embeds abi.h.
+# Generated headers and CUDA sources embed files of this tree.
 target_compile_options(SmallnnCompiler PRIVATE --embed-dir=${PROJECT_SOURCE_DIR} -Wno-c23-extensions)

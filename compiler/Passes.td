@@ -92,7 +92,8 @@ def HoistInvariants : SchedulePass<"snn-hoist-invariants"> {
 def Specialize : Pass<"snn-specialize", "mlir::ModuleOp"> {
   let summary = "Copies a schedule for each range of batch sizes that needs its own plan";
   let description = [{
-    A copy with `max_rows` keeps its batch whole; the last, with only a `row_capacity`, is tiled.
+    A copy whose `row_capacity` is less than its `max_rows` will be tiled. The others keep their
+    batch whole.
     Example: test/compiler/Schedule/specialize.mlir
   }];
 }
@@ -144,8 +145,53 @@ def PlanMemory : SchedulePass<"snn-plan-memory"> {
   let summary = "Assigns each temporary an offset in the workspace";
   let description = [{
     Runs last, once the order of nests is final. A worker's buffers share space when their lives do
-    not overlap.
+    not overlap. Where workers have threads, as many of a worker's own buffers as fit become `fast`.
     Example: test/compiler/Schedule/plan-memory.mlir
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// On kernels whose workers have threads
+//===----------------------------------------------------------------------===//
+
+def SplitReductions : SchedulePass<"snn-split-reductions"> {
+  let summary = "Reduces over several axes in two steps, where there are too few results";
+  let description = [{
+    At most a warp shares one result, so a sum of a whole matrix would leave the other warps idle.
+    Runs before tiling and fusion.
+    Example: test/compiler/Schedule/GPU/split-reductions.mlir
+  }];
+}
+
+def StageOperands : Pass<"snn-stage-operands", "mlir::ModuleOp"> {
+  let summary = "Copies the caller's arrays to temporaries that can stay on chip";
+  let description = [{
+    A resident schedule keeps all state for the whole call, and tiles get their weights once a step.
+    Inputs are gathered as a tile begins. The loss sum is touched only at a call's two ends.
+    Example: test/compiler/Schedule/GPU/stage-operands.mlir
+  }];
+}
+
+def PadBuffers : SchedulePass<"snn-pad-buffers"> {
+  let summary = "Pads temporaries for vector accesses, and against bank conflicts";
+  let description = [{
+    Example: test/compiler/Schedule/GPU/pad-buffers.mlir
+  }];
+}
+
+def Synchronize : SchedulePass<"snn-synchronize"> {
+  let summary = "Sorts a worker's nests into phases, with a `kernel.sync` between them";
+  let description = [{
+    Runs after distribution, and moves nothing across a barrier or the commit.
+    Example: test/compiler/Schedule/GPU/synchronize.mlir
+  }];
+}
+
+def MapThreads : SchedulePass<"snn-map-threads"> {
+  let summary = "Chooses each nest's register block, and how its points are spread over threads";
+  let description = [{
+    Runs after memory is planned, since banks and cache lines favour different plans.
+    Example: test/compiler/Schedule/GPU/map-threads.mlir
   }];
 }
 

@@ -38,6 +38,13 @@ std::optional<int64_t> Access::axisWalkedBy(Value variable) const {
   return walked;
 }
 
+std::optional<int64_t> Access::offsetFrom(int64_t axis, Value variable) const {
+  AffineExpr step = getAffineDimExpr(positionOf(indices, variable), op->getContext());
+  auto offset = dyn_cast<AffineConstantExpr>(
+      simplifyAffineExpr(map.getResult(axis) - step, map.getNumDims(), 0));
+  return offset ? std::optional(offset.getValue()) : std::nullopt;
+}
+
 bool Access::isIndexedBy(int64_t axis, Value variable) const {
   auto index = dyn_cast<AffineDimExpr>(map.getResult(axis));
   return index && indices[index.getPosition()] == variable;
@@ -97,6 +104,11 @@ bool Effects::mustPrecede(const Effects &later) const {
 bool hasScatteredRows(Value buffer) {
   auto slot = buffer.getDefiningOp<kernel::SlotOp>();
   return slot && rowsAxisOf(slot.getType().getShape());
+}
+
+bool isPartial(Value buffer) {
+  return llvm::is_contained(cast<kernel::BufferType>(buffer.getType()).getShape(),
+                            prim::Symbol::Workers);
 }
 
 std::optional<int64_t> rowsAxisOf(ArrayRef<prim::Extent> shape) {

@@ -22,6 +22,8 @@ public:
   /// The buffer's axis along which the access moves by one element when `variable` grows by one;
   /// none if it stays, or moves in any other way.
   std::optional<int64_t> axisWalkedBy(mlir::Value variable) const;
+  /// The constant that the index on `axis` adds to `variable`, if it is nothing more.
+  std::optional<int64_t> offsetFrom(int64_t axis, mlir::Value variable) const;
   /// Whether the index on `axis` is `variable` itself.
   bool isIndexedBy(int64_t axis, mlir::Value variable) const;
   /// Whether the nest has the buffer's shape, and each point touches its own element.
@@ -54,6 +56,9 @@ struct Effects {
 
 /// Whether the buffer is one of the caller's arrays and has rows, which may lie in any order.
 bool hasScatteredRows(mlir::Value buffer);
+
+/// Whether the buffer has a copy for each worker, which the others read.
+bool isPartial(mlir::Value buffer);
 
 /// The position of the first `rows` axis.
 std::optional<int64_t> rowsAxisOf(llvm::ArrayRef<prim::Extent> shape);

@@ -21,10 +21,6 @@ constexpr double kDivisionCycles = 4;
 /// Compile time and instruction cache: 100 more instructions must save 1% of the time.
 constexpr double kPricePerInstruction = 1e-4;
 
-bool isTranscendental(Operation *op) {
-  return isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp, math::SqrtOp>(op);
-}
-
 /// In units of one multiplication.
 static double arithmeticOf(Operation *op) {
   if (isa<arith::MulFOp>(op) && op->hasOneUse() &&
@@ -286,10 +282,6 @@ std::pair<RegisterPlan, double> NestCost::bestBlock(RegisterPlan placement) cons
     }
   }
   return {best, bestScore};
-}
-
-double plannedCycles(kernel::NestOp nest, int64_t rows) {
-  return NestCost(nest, NestCost::Layouts::Chosen).cycles(RegisterPlan::of(nest), rows);
 }
 
 } // namespace smallnn

@@ -74,12 +74,6 @@ private:
   llvm::SmallVector<Work> afterReduction;
 };
 
-/// Whether `op` takes a polynomial or a library call, and not an instruction.
-bool isTranscendental(mlir::Operation *op);
-
-/// The cycles that a nest takes under the plan written on it.
-double plannedCycles(kernel::NestOp nest, int64_t rows);
-
 } // namespace smallnn
 
 #endif

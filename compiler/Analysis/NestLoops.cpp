@@ -16,6 +16,17 @@ int64_t assumedExtent(prim::Extent extent, int64_t rows) {
   return extent == prim::Symbol::Time ? kTypicalTime : 1;
 }
 
+int64_t assumedPoints(ArrayRef<prim::Extent> shape, int64_t rows) {
+  int64_t points = 1;
+  for (prim::Extent extent : shape)
+    points *= assumedExtent(extent, rows);
+  return points;
+}
+
+bool isTranscendental(Operation *op) {
+  return isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp, math::SqrtOp>(op);
+}
+
 RegisterPlan RegisterPlan::of(kernel::NestOp nest) {
   int64_t rank = std::ssize(nest.getExtents());
   RegisterPlan plan{.laneAxis = nest.getLaneAxis(), .lanes = nest.getLanes().value_or(1)};
@@ -91,6 +102,19 @@ SmallVector<int64_t> NestLoops::order(std::optional<int64_t> laneAxis) const {
   else
     std::ranges::stable_partition(nesting, std::not_fn(isLanes));
   return nesting;
+}
+
+std::string NestLoops::describe() const {
+  std::string own = prim::toString(ArrayRef(extents).take_front(rank));
+  if (!reduction)
+    return own;
+  return own + " " + stringifyCombiner(kernel::ReduceOp(reduction).getCombiner()).str() + " over " +
+         prim::toString(ArrayRef(extents).drop_front(rank));
+}
+
+unsigned lineOf(Operation *op) {
+  auto place = op->getLoc()->findInstanceOf<FileLineColLoc>();
+  return place ? place.getLine() : 0;
 }
 
 } // namespace smallnn

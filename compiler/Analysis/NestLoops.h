@@ -7,6 +7,10 @@ namespace smallnn {
 
 /// The extent that a loop is assumed to have when a batch, or a tile, has `rows` rows.
 int64_t assumedExtent(prim::Extent extent, int64_t rows);
+int64_t assumedPoints(llvm::ArrayRef<prim::Extent> shape, int64_t rows);
+
+/// Whether `op` takes a polynomial or a library call, and not an instruction.
+bool isTranscendental(mlir::Operation *op);
 
 /// How a nest maps onto registers. Axes are numbered as in `NestLoops`.
 struct RegisterPlan {
@@ -36,6 +40,9 @@ public:
   /// The nest's own axes, outermost first.
   llvm::SmallVector<int64_t> order(std::optional<int64_t> laneAxis) const;
 
+  /// As in "[rows, 8] sum over [32]".
+  std::string describe() const;
+
   kernel::NestOp nest;
   kernel::ReduceOp reduction;
   /// The number of the nest's own axes.
@@ -46,6 +53,9 @@ public:
 private:
   llvm::DenseMap<mlir::Value, uint64_t> axes;
 };
+
+/// The line of the model that `op` comes from, or 0.
+unsigned lineOf(mlir::Operation *op);
 
 } // namespace smallnn
 

@@ -3,6 +3,7 @@
 #include "compiler/Analysis/Access.h"
 #include "compiler/Analysis/CostModel.h"
 #include "compiler/Analysis/Layout.h"
+#include "compiler/Analysis/ThreadCost.h"
 
 using namespace mlir;
 
@@ -16,16 +17,23 @@ constexpr double kSharedNsPerByte = 0.03;
 /// dissolved at run time without changing the bits.
 constexpr double kPartialNsPerByte = 0.35;
 
+/// Between a GPU's blocks: the barrier itself, and the misses that follow it.
+constexpr double kClusterBarrierNs = 450;
+constexpr double kGridBarrierNs = 1500;
+
 static double elementsOf(ArrayRef<prim::Extent> shape, int64_t rows) {
-  double elements = 1;
-  for (prim::Extent extent : shape)
-    elements *= static_cast<double>(assumedExtent(extent, rows));
-  return elements;
+  return static_cast<double>(assumedPoints(shape, rows));
 }
 
 static double bytesOf(Value buffer, int64_t rows) {
   return elementsOf(cast<kernel::BufferType>(buffer.getType()).getShape(), rows) *
          static_cast<double>(Layout(buffer).elementBytes);
+}
+
+double plannedCycles(kernel::NestOp nest, int64_t rows) {
+  if (kernel::TargetAttr::of(nest).hasThreads())
+    return ThreadCost(nest, rows, /*workers=*/1).cycles(ThreadPlan::of(nest));
+  return NestCost(nest, NestCost::Layouts::Chosen).cycles(RegisterPlan::of(nest), rows);
 }
 
 double stepCycles(kernel::NestOp nest, int64_t rows) {
@@ -39,28 +47,41 @@ double stepCycles(kernel::NestOp nest, int64_t rows) {
 
 TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
   TeamEstimate estimate;
+  kernel::TargetAttr target = kernel::TargetAttr::of(schedule);
   kernel::StepsOp steps = schedule.getSteps();
   int64_t many = schedule.getRowCapacity().value_or(schedule.getTypicalRows());
-  auto perRow = static_cast<double>(many);
+  auto nanoseconds = [&](kernel::NestOp nest, int64_t rows) {
+    return plannedCycles(nest, rows) /
+           (target.hasThreads() ? kGpuCyclesPerNanosecond : kCyclesPerNanosecond);
+  };
   steps.walk([&](kernel::NestOp nest) {
-    double forMany = plannedCycles(nest, many) / kCyclesPerNanosecond;
+    double forMany = nanoseconds(nest, many);
     if (isa<kernel::TilesOp>(nest->getParentOp())) {
-      estimate.workerRows = kernel::TargetAttr::of(schedule).getRowGranule();
-      estimate.rowNs += forMany / perRow;
-    } else if (nest.getOwner() == kernel::Owner::Split) {
-      double forOne = plannedCycles(nest, 1) / kCyclesPerNanosecond;
+      estimate.workerRows = target.getRowGranule();
+      estimate.rowNs += forMany / static_cast<double>(many);
+    } else if (nest.getOwner() != kernel::Owner::Split) {
+      estimate.serialNs += nanoseconds(nest, schedule.getTypicalRows());
+    } else if (target.hasThreads() && llvm::any_of(Effects(nest).reads, isPartial)) {
+      // Each worker that shares the sum also adds a term to it.
+      estimate.serialNs += forMany / static_cast<double>(schedule.getTypicalWorkers());
+    } else {
+      double forOne = nanoseconds(nest, 1);
       estimate.fixedNs += forOne;
-      estimate.rowNs += (forMany - forOne) / perRow;
+      estimate.rowNs += (forMany - forOne) / static_cast<double>(many);
     }
   });
 
-  estimate.teamNs =
-      kBarrierNs * static_cast<double>(llvm::range_size(steps.getOps<kernel::BarrierOp>()));
+  auto barriers = static_cast<double>(llvm::range_size(steps.getOps<kernel::BarrierOp>()));
+  if (target.hasThreads()) {
+    estimate.clusterNs = kClusterBarrierNs * barriers;
+    estimate.teamNs = kGridBarrierNs * barriers;
+    return estimate;
+  }
+  estimate.teamNs = kBarrierNs * barriers;
   for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
-    bool isPartial = llvm::is_contained(buffer.getType().getShape(), prim::Symbol::Workers);
-    if (isPartial || buffer.getShared())
+    if (isPartial(buffer) || buffer.getShared())
       estimate.teamNs += bytesOf(buffer, schedule.getTypicalRows()) *
-                         (isPartial ? kPartialNsPerByte : kSharedNsPerByte);
+                         (isPartial(buffer) ? kPartialNsPerByte : kSharedNsPerByte);
   }
   return estimate;
 }
@@ -72,6 +93,12 @@ double contractionFlops(kernel::NestOp nest, int64_t rows) {
   return 2 * elementsOf(NestLoops(nest).extents, rows);
 }
 
+double stepFlops(kernel::ScheduleOp schedule, int64_t rows) {
+  double flops = 0;
+  schedule.getSteps().walk([&](kernel::NestOp nest) { flops += contractionFlops(nest, rows); });
+  return flops;
+}
+
 double trafficBytes(kernel::ScheduleOp schedule, int64_t rows) {
   Effects effects(schedule);
   double bytes = 0;
@@ -79,6 +106,13 @@ double trafficBytes(kernel::ScheduleOp schedule, int64_t rows) {
     if (buffer.getDefiningOp<kernel::SlotOp>())
       bytes += bytesOf(buffer, rows);
   return bytes;
+}
+
+kernel::ScheduleOp scheduleFor(ModuleOp module, prim::EntryKind kind, int64_t rows) {
+  for (auto schedule : module.getOps<kernel::ScheduleOp>())
+    if (schedule.getKind() == kind && rows <= schedule.getMaxRows().value_or(rows))
+      return schedule;
+  return {};
 }
 
 } // namespace smallnn

@@ -29,8 +29,8 @@ struct CompileOptions {
   bool tf32 = false;
   /// The stage to stop at and print. If empty, the compiler makes a shared object.
   std::string emit;
-  /// The batch that the report describes.
-  int64_t reportRows = 64;
+  /// The batch that the report describes; 0 for no report.
+  int64_t reportRows = 0;
   /// Whether to verify the IR after each pass, which finds faults of the compiler and not of
   /// models.
   bool verify = false;
@@ -49,7 +49,7 @@ struct Compilation {
 };
 
 /// The values of `CompileOptions::emit`, in order, with commas between them.
-std::string stageNames();
+std::string stageNames(Target target);
 
 /// Safe to call from several threads.
 Compilation compile(Source source, const CompileOptions &options);

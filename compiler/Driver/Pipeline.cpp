@@ -60,6 +60,23 @@ static void addPlacement(OpPassManager &pm) {
   schedules.addPass(createPlanMemory());
 }
 
+static void addTilingForThreads(OpPassManager &pm) {
+  pm.addNestedPass<kernel::ScheduleOp>(createSplitReductions());
+  addTiling(pm);
+}
+
+static void addStaging(OpPassManager &pm) { pm.addPass(createStageOperands()); }
+
+static void addPlacementForThreads(OpPassManager &pm) {
+  OpPassManager &schedules = pm.nest<kernel::ScheduleOp>();
+  schedules.addPass(createDistribute());
+  schedules.addPass(createSynchronize());
+  schedules.addPass(createPadBuffers());
+  // After synchronisation: buffers that one phase uses are all alive at once.
+  schedules.addPass(createPlanMemory());
+  schedules.addPass(createMapThreads());
+}
+
 static void addVectorCode(OpPassManager &pm) {
   pm.addPass(createKernelToVector());
   // Entries share their forward pass, and equal layers their nests.
@@ -71,18 +88,22 @@ static void addLlvmDialect(OpPassManager &pm) {
   pm.addPass(createVectorToLlvm());
 }
 
-ArrayRef<Stage> schedulingStages() {
-  static constexpr auto kStages = std::to_array<Stage>({
-      {"primitives", addDecomposition},
-      {"gradients", addDifferentiation},
-      {"simplified", addPrimitiveCleanupPasses},
-      {"loops", addLoops},
-      {"tiled", addTiling},
-      {"fused", addFusion},
-      {"layouts", addLayouts},
-      {"scheduled", addPlacement},
-  });
-  return kStages;
+SmallVector<Stage> schedulingStages(Target target) {
+  SmallVector<Stage> stages = {{"primitives", addDecomposition},
+                               {"gradients", addDifferentiation},
+                               {"simplified", addPrimitiveCleanupPasses},
+                               {"loops", addLoops}};
+  if (target == Target::Cpu)
+    stages.append({{"tiled", addTiling},
+                   {"fused", addFusion},
+                   {"layouts", addLayouts},
+                   {"scheduled", addPlacement}});
+  else
+    stages.append({{"tiled", addTilingForThreads},
+                   {"fused", addFusion},
+                   {"staged", addStaging},
+                   {"scheduled", addPlacementForThreads}});
+  return stages;
 }
 
 ArrayRef<Stage> cpuStages() {

@@ -1,6 +1,7 @@
 #ifndef SMALLNN_COMPILER_DRIVER_PIPELINE_H
 #define SMALLNN_COMPILER_DRIVER_PIPELINE_H
 
+#include "compiler/Driver/Compile.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -23,7 +24,7 @@ struct Stage {
 };
 
 /// From a model to finished schedules.
-llvm::ArrayRef<Stage> schedulingStages();
+llvm::SmallVector<Stage> schedulingStages(Target target);
 
 /// From schedules to the LLVM dialect.
 llvm::ArrayRef<Stage> cpuStages();

@@ -140,9 +140,8 @@ public:
         Buffer &buffer = buffers[access.buffer];
         if (!buffer.value) {
           buffer = {.value = access.buffer, .given = Layout(access.buffer).contiguousAxis()};
-          for (prim::Extent extent : access.buffer.getType().getShape())
-            buffer.elements *=
-                static_cast<double>(assumedExtent(extent, schedule.getTypicalRows()));
+          buffer.elements = static_cast<double>(
+              assumedPoints(access.buffer.getType().getShape(), schedule.getTypicalRows()));
         }
         if (thrashes(access, schedule.getTypicalRows()))
           buffer.given.reset();

@@ -1,6 +1,7 @@
 #include "compiler/Analysis/Access.h"
-#include "compiler/Analysis/CostModel.h"
+#include "compiler/Analysis/StepCost.h"
 #include "compiler/Passes.h"
+#include "compiler/Schedule/Phases.h"
 
 using namespace mlir;
 
@@ -15,13 +16,10 @@ using kernel::Owner;
 constexpr int64_t kMaxWorkers = 256;
 /// A shorter nest is not worth dividing even where its barrier is there already.
 constexpr double kSplitCycles = 500;
+/// A GPU's barrier takes longer.
+constexpr double kSplitCyclesOnThreads = 2000;
 /// A shorter step cannot pay for its barriers.
 constexpr double kTeamCycles = 10'000;
-
-bool isPartial(Value buffer) {
-  return llvm::is_contained(cast<kernel::BufferType>(buffer.getType()).getShape(),
-                            prim::Symbol::Workers);
-}
 
 bool isShared(Value buffer) {
   auto temporary = buffer.getDefiningOp<kernel::BufferOp>();
@@ -56,7 +54,9 @@ bool packsForTiles(kernel::NestOp nest) {
 Owner chooseOwner(kernel::NestOp nest, int64_t rows) {
   if (packsForTiles(nest))
     return Owner::Each;
-  if (!nest.getExtents().empty() && plannedCycles(nest, rows) >= kSplitCycles)
+  bool hasThreads = kernel::TargetAttr::of(nest).hasThreads();
+  if (!nest.getExtents().empty() &&
+      plannedCycles(nest, rows) >= (hasThreads ? kSplitCyclesOnThreads : kSplitCycles))
     return Owner::Split;
   Effects effects(nest);
   if (llvm::any_of(effects.writes, isShared) ||
@@ -86,60 +86,21 @@ void assignOwners(ArrayRef<kernel::NestOp> nests, int64_t rows) {
   }
 }
 
-/// Sorts ops into as few phases as their dependences allow, with barriers between the phases.
-class PhaseSorter {
-public:
-  void add(Operation *op) {
-    Effects effects(op);
-    size_t phase = effects.commits && lastCheck ? *lastCheck + 1 : 0;
-    auto follow = [&](Value buffer, ArrayRef<Operation *> earlier) {
-      for (Operation *other : earlier) {
-        bool sameWorker = ownerOf(op) == Owner::First && ownerOf(other) == Owner::First;
-        bool crosses = (isShared(buffer) || isPartial(buffer)) && !sameWorker;
-        phase = std::max(phase, phaseOf[other] + crosses);
-      }
-    };
-    for (Value buffer : effects.reads)
-      follow(buffer, writers[buffer]);
-    for (Value buffer : effects.writes) {
-      follow(buffer, writers[buffer]);
-      follow(buffer, readers[buffer]);
-    }
+bool needsBarrier(Operation *earlier, Operation *later, Value buffer) {
+  bool sameWorker = ownerOf(earlier) == Owner::First && ownerOf(later) == Owner::First;
+  return (isShared(buffer) || isPartial(buffer)) && !sameWorker;
+}
 
-    for (Value buffer : effects.reads)
-      readers[buffer].push_back(op);
-    for (Value buffer : effects.writes)
-      writers[buffer].push_back(op);
-    if (effects.checks)
-      lastCheck = std::max(lastCheck.value_or(0), phase);
-    phaseOf[op] = phase;
-    phases.resize(std::max(phases.size(), phase + 1));
-    phases[phase].push_back(op);
-  }
-
-  /// Moves the ops to the builder's position, each phase followed by a barrier.
-  void place(OpBuilder builder) {
-    for (ArrayRef<Operation *> phase : phases) {
-      auto barrier = kernel::BarrierOp::create(builder, phase.front()->getLoc());
-      for (Operation *op : phase)
-        op->moveBefore(barrier);
-    }
-  }
-
-private:
-  SmallVector<SmallVector<Operation *>> phases;
-  DenseMap<Operation *, size_t> phaseOf;
-  DenseMap<Value, SmallVector<Operation *>> readers;
-  DenseMap<Value, SmallVector<Operation *>> writers;
-  std::optional<size_t> lastCheck;
-};
-
-void placeBarriers(Block *block, Block::iterator begin, Block::iterator end) {
-  PhaseSorter sorter;
-  for (Operation &op : llvm::make_range(begin, end))
-    if (isa<kernel::NestOp, kernel::TilesOp>(op))
-      sorter.add(&op);
-  sorter.place(OpBuilder(block, end));
+void placeBarriers(kernel::ScheduleOp schedule) {
+  auto phasesOf = [](Block *block) {
+    return sortIntoPhases(*block, block->begin(), block->end(), needsBarrier);
+  };
+  llvm::for_each(phasesOf(schedule.getSteps().getBody()), endWith<kernel::BarrierOp>);
+  // The steps end with a barrier of their own, and the caller waits for the last phase.
+  SmallVector<Phase> phases = phasesOf(schedule.getBody());
+  for (const Phase &phase : llvm::drop_end(phases))
+    if (!isa<kernel::StepsOp>(phase.back()))
+      endWith<kernel::BarrierOp>(phase);
 }
 
 /// After the barrier that follows the last check, where there is one.
@@ -171,15 +132,15 @@ struct DistributePass : impl::DistributeBase<DistributePass> {
       cycles += plannedCycles(nest, rows);
     });
 
-    bool usesTeam = !steps.getOps<kernel::TilesOp>().empty() ||
-                    (cycles >= kTeamCycles && schedule.getKind() != prim::EntryKind::Initialize);
+    bool hasThreads = kernel::TargetAttr::of(schedule).hasThreads();
+    // Waking a CPU's threads would take longer than a call that runs once.
+    bool mayPay = !schedule.getResident() &&
+                  (hasThreads || schedule.getKind() != prim::EntryKind::Initialize);
+    bool usesTeam = !steps.getOps<kernel::TilesOp>().empty() || (mayPay && cycles >= kTeamCycles);
     if (usesTeam) {
       schedule.setMaxWorkers(kMaxWorkers);
       assignOwners(nests, schedule.getTypicalRows());
-      Block *body = schedule.getBody();
-      placeBarriers(body, body->begin(), steps->getIterator());
-      placeBarriers(steps.getBody(), steps.getBody()->begin(), steps.getBody()->end());
-      placeBarriers(body, std::next(steps->getIterator()), body->end());
+      placeBarriers(schedule);
     }
     placeCommit(steps, usesTeam);
   }

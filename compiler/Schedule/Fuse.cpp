@@ -1,5 +1,5 @@
 #include "compiler/Analysis/Access.h"
-#include "compiler/Analysis/CostModel.h"
+#include "compiler/Analysis/NestLoops.h"
 #include "compiler/Passes.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"

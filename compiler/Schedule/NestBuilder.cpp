@@ -1,8 +1,5 @@
 #include "compiler/Schedule/NestBuilder.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/IR/TypeUtilities.h"
-
 using namespace mlir;
 
 namespace smallnn {
@@ -49,11 +46,9 @@ void NestBuilder::store(Value value, Value buffer, ValueRange indices) {
   kernel::StoreOp::create(*this, value, buffer, getMultiDimIdentityMap(indices.size()), indices);
 }
 
-Value identityOf(ImplicitLocOpBuilder &builder, prim::Combiner combiner, Type type) {
+FloatAttr identityOf(prim::Combiner combiner, Type element) {
   double size = combiner == prim::Combiner::Sum ? 0.0 : INFINITY;
-  FloatAttr number = builder.getFloatAttr(getElementTypeOrSelf(type),
-                                          combiner == prim::Combiner::Max ? -size : size);
-  return createScalarOrSplatConstant(builder, builder.getLoc(), type, number.getValue());
+  return FloatAttr::get(element, combiner == prim::Combiner::Max ? -size : size);
 }
 
 Value combine(ImplicitLocOpBuilder &builder, prim::Combiner combiner, Value total, Value term) {

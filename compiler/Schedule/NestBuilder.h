@@ -26,9 +26,8 @@ public:
   void store(mlir::Value value, mlir::Value buffer, mlir::ValueRange indices);
 };
 
-/// The scalar or vector that a reduction starts from.
-mlir::Value identityOf(mlir::ImplicitLocOpBuilder &builder, prim::Combiner combiner,
-                       mlir::Type type);
+/// What a reduction starts from.
+mlir::FloatAttr identityOf(prim::Combiner combiner, mlir::Type element);
 
 /// One step of a reduction, on scalars or on vectors.
 mlir::Value combine(mlir::ImplicitLocOpBuilder &builder, prim::Combiner combiner, mlir::Value total,

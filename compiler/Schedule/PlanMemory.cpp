@@ -23,11 +23,14 @@ struct Lifetime {
 class Lifetimes {
 public:
   explicit Lifetimes(kernel::ScheduleOp schedule) : steps(schedule.getSteps()) {
+    // Threads run all the nests between two barriers at once.
+    bool hasThreads = kernel::TargetAttr::of(schedule).hasThreads();
     int64_t clock = 0;
     schedule.walk([&](Operation *op, const WalkStage &stage) {
       if (stage.isBeforeAllRegions())
-        spans[op].first = clock++;
-      spans[op].second = clock++;
+        spans[op].first = clock;
+      spans[op].second = clock;
+      clock += !hasThreads || isa<kernel::SyncOp, kernel::BarrierOp>(op);
       return isa<kernel::NestOp>(op) ? WalkResult::skip() : WalkResult::advance();
     });
   }
@@ -49,7 +52,7 @@ public:
     // Barriers order the uses of one buffer, not those of two that take turns at an address.
     if (buffer.getShared())
       cover(steps->getParentOp());
-    if (llvm::is_contained(buffer.getType().getShape(), prim::Symbol::Workers))
+    if (isPartial(buffer))
       lifetime.last = std::max(lifetime.last, spans.at(steps).second);
     return lifetime;
   }
@@ -59,8 +62,9 @@ private:
   DenseMap<Operation *, std::pair<int64_t, int64_t>> spans;
 };
 
-/// Gives each buffer the lowest offset that is free during its life; returns the bytes used.
-int64_t assignOffsets(MutableArrayRef<Lifetime> lifetimes) {
+/// Gives each buffer the lowest offset that is free during its life, unless it would then end past
+/// `limit`. Returns the bytes used.
+int64_t assignOffsets(MutableArrayRef<Lifetime> lifetimes, int64_t limit = INT64_MAX) {
   llvm::stable_sort(lifetimes, [](const auto &a, const auto &b) { return a.first < b.first; });
   std::map<int64_t, const Lifetime *> live;
   int64_t total = 0;
@@ -73,6 +77,8 @@ int64_t assignOffsets(MutableArrayRef<Lifetime> lifetimes) {
         break;
       offset = llvm::alignTo(start + other->bytes, alignment);
     }
+    if (offset + lifetime.bytes > limit)
+      continue;
     live[offset] = &lifetime;
     lifetime.buffer.setOffset(offset);
     total = std::max(total, offset + lifetime.bytes);
@@ -84,13 +90,26 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
   void runOnOperation() override {
     kernel::ScheduleOp schedule = getOperation();
     Lifetimes lifetimes(schedule);
-    SmallVector<Lifetime> shared;
-    SmallVector<Lifetime> perWorker;
-    for (auto buffer : schedule.getOps<kernel::BufferOp>())
-      if (std::optional<int64_t> bytes = Layout(buffer).bytes(); bytes && !buffer.getPerTile())
-        (buffer.getShared() ? shared : perWorker).push_back(lifetimes.of(buffer, *bytes));
+    auto unplaced = [&](auto belongs) {
+      SmallVector<Lifetime> found;
+      for (auto buffer : schedule.getOps<kernel::BufferOp>())
+        if (std::optional<int64_t> bytes = Layout(buffer).bytes();
+            bytes && !buffer.getPerTile() && !buffer.getOffset() && belongs(buffer))
+          found.push_back(lifetimes.of(buffer, *bytes));
+      return found;
+    };
+
+    if (kernel::TargetAttr target = kernel::TargetAttr::of(schedule); target.hasThreads()) {
+      SmallVector<Lifetime> own = unplaced(
+          [](kernel::BufferOp buffer) { return !buffer.getShared() && !isPartial(buffer); });
+      schedule.setFastBytes(assignOffsets(own, target.getFastBytes()));
+      for (Lifetime &lifetime : own)
+        lifetime.buffer.setFast(lifetime.buffer.getOffset().has_value());
+    }
+    SmallVector<Lifetime> shared = unplaced(std::mem_fn(&kernel::BufferOp::getShared));
     schedule.setSharedBytes(assignOffsets(shared));
-    schedule.setWorkerBytes(assignOffsets(perWorker));
+    SmallVector<Lifetime> rest = unplaced([](kernel::BufferOp) { return true; });
+    schedule.setWorkerBytes(assignOffsets(rest));
   }
 };
 

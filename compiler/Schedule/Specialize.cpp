@@ -1,4 +1,6 @@
+#include "compiler/Analysis/Access.h"
 #include "compiler/Analysis/NestLoops.h"
+#include "compiler/Analysis/StepCost.h"
 #include "compiler/Passes.h"
 
 using namespace mlir;
@@ -14,6 +16,16 @@ constexpr int64_t kTileRows = 64;
 /// A loss over all pairs of rows needs gigabytes past this.
 constexpr int64_t kMaxPairedRows = 32768;
 
+/// What one block does in the time that a team of blocks spends on barriers and partial sums, and
+/// what an update counts toward that.
+constexpr double kOneBlockFlops = 1e6;
+constexpr double kFlopsPerStateByte = 3;
+/// Up to this batch, a block has only a few rows, and its time goes in latency.
+constexpr int64_t kManyRows = 1024;
+constexpr int64_t kSmallTileRows = 16;
+constexpr int64_t kClusterBlocks = 8;
+constexpr int64_t kGridBlocks = 128;
+
 /// The most `rows` loops that any one point of the schedule lies in.
 int64_t deepestRows(kernel::ScheduleOp schedule) {
   int64_t deepest = 0;
@@ -22,44 +34,126 @@ int64_t deepestRows(kernel::ScheduleOp schedule) {
   return deepest;
 }
 
-int64_t parameterBytes(kernel::ScheduleOp schedule, SymbolTable &symbols) {
-  int64_t bytes = 0;
-  for (auto slot : schedule.getOps<kernel::SlotOp>())
-    if (symbols.lookup<prim::SlotOp>(slot.getSlot()).getRole() == prim::Role::Parameter)
-      bytes += prim::staticElements(slot.getType().getShape()) *
-               slot.getType().getElementType().getIntOrFloatBitWidth() / 8;
-  return bytes;
-}
-
-/// Puts a copy for batches of up to `maxRows` ahead of `general`.
-void addWholeBatchSchedule(kernel::ScheduleOp general, int64_t maxRows, int64_t typicalRows) {
-  auto schedule = cast<kernel::ScheduleOp>(OpBuilder(general).clone(*general));
-  schedule.setMaxRows(maxRows);
-  schedule.setRowCapacity(maxRows);
-  schedule.setTypicalRows(typicalRows);
-}
-
-void specialize(kernel::ScheduleOp schedule, SymbolTable &symbols) {
-  int64_t depth = deepestRows(schedule);
-  if (depth == 0)
-    return;
-  if (depth > 1) { // Rows meet other rows, so no tile stands alone.
-    schedule.setMaxRows(kMaxPairedRows);
-    schedule.setTypicalRows(kTileRows);
-    return;
+/// What a step works on, before any pass has planned it.
+struct Demand {
+  Demand(kernel::ScheduleOp schedule, SymbolTable &symbols) : rowFlops(stepFlops(schedule, 1)) {
+    auto bytesOf = [](Value buffer) {
+      auto type = cast<kernel::BufferType>(buffer.getType());
+      return assumedPoints(type.getShape(), 1) *
+             llvm::divideCeilSigned(type.getElementType().getIntOrFloatBitWidth(), 8);
+    };
+    for (auto slot : schedule.getOps<kernel::SlotOp>()) {
+      (hasScatteredRows(slot) ? rowBytes : stateBytes) += bytesOf(slot);
+      if (symbols.lookup<prim::SlotOp>(slot.getSlot()).getRole() == prim::Role::Parameter)
+        parameterBytes += bytesOf(slot);
+    }
+    for (auto nest : schedule.getSteps().getOps<kernel::NestOp>()) {
+      if (nest.getReduction() && rowsAxisOf(nest.getShape()))
+        rowBytes += bytesOf(Effects(nest).writes.front());
+    }
   }
 
-  kernel::TargetAttr target = kernel::TargetAttr::of(schedule);
-  prim::EntryKind kind = schedule.getKind();
+  int64_t parameterBytes = 0;
+  /// Parameters too.
+  int64_t stateBytes = 0;
+  /// Of inputs, outputs and the results of reductions. Fusion removes most other values.
+  int64_t rowBytes = 0;
+  double rowFlops;
+};
+
+/// The attributes that a schedule gets here.
+struct Form {
+  std::optional<int64_t> maxRows;
+  std::optional<int64_t> rowCapacity;
+  int64_t typicalRows;
+  int64_t typicalWorkers = 1;
+  bool isResident = false;
+};
+
+SmallVector<Form> formsForCores(prim::EntryKind kind, const Demand &demand,
+                                kernel::TargetAttr target) {
+  SmallVector<Form> forms;
   // Lanes over rows would be mostly empty.
-  if (kind == prim::EntryKind::Train || kind == prim::EntryKind::Predict)
-    addWholeBatchSchedule(schedule, target.getRowGranule() / 2, 1);
+  if (int64_t few = target.getRowGranule() / 2;
+      kind == prim::EntryKind::Train || kind == prim::EntryKind::Predict)
+    forms.push_back({.maxRows = few, .rowCapacity = few, .typicalRows = 1});
   // Partial gradients for each worker would cost more in memory traffic than the rows do.
-  if (kind == prim::EntryKind::Train &&
-      2 * parameterBytes(schedule, symbols) > target.getLocalBytes())
-    addWholeBatchSchedule(schedule, 2 * kTileRows, kTileRows);
-  schedule.setRowCapacity(kTileRows);
-  schedule.setTypicalRows(kTileRows);
+  if (kind == prim::EntryKind::Train && 2 * demand.parameterBytes > target.getLocalBytes())
+    forms.push_back(
+        {.maxRows = 2 * kTileRows, .rowCapacity = 2 * kTileRows, .typicalRows = kTileRows});
+  forms.push_back({.rowCapacity = kTileRows, .typicalRows = kTileRows});
+  return forms;
+}
+
+/// The most rows, as a power of two up to `most`, that fit in fast memory beside `fixedBytes`.
+int64_t rowsOnChip(const Demand &demand, int64_t fixedBytes, int64_t most,
+                   kernel::TargetAttr target) {
+  // Padding and the values that `rowBytes` leaves out take the rest.
+  int64_t room = target.getFastBytes() - fixedBytes * 8 / 7;
+  int64_t rows = room / std::max<int64_t>(demand.rowBytes * 5 / 4, 1);
+  return rows < target.getRowGranule() ? 0 : std::bit_floor<uint64_t>(std::min(rows, most));
+}
+
+/// Only training gets several forms: each costs NVRTC about half a second.
+SmallVector<Form> formsForBlocks(prim::EntryKind kind, const Demand &demand,
+                                 kernel::TargetAttr target) {
+  bool trains = kind == prim::EntryKind::Train;
+  SmallVector<Form> forms;
+  double spareFlops = kOneBlockFlops - kFlopsPerStateByte * static_cast<double>(demand.stateBytes);
+  auto affordable = static_cast<int64_t>(spareFlops / (demand.rowFlops + 1));
+  if (int64_t rows = rowsOnChip(demand, demand.stateBytes, std::min(affordable, kTileRows), target);
+      trains && affordable >= target.getRowGranule() && rows > 0)
+    forms.push_back({.maxRows = rows,
+                     .rowCapacity = rows,
+                     .typicalRows = std::max(rows / 4, target.getRowGranule()),
+                     .isResident = true});
+
+  int64_t tile = rowsOnChip(demand, demand.parameterBytes, 2 * kTileRows, target);
+  if (tile == 0) { // The weights stay off chip, and the blocks divide each product.
+    if (trains)
+      forms.push_back({.maxRows = 4 * kTileRows,
+                       .rowCapacity = 4 * kTileRows,
+                       .typicalRows = kTileRows,
+                       .typicalWorkers = kGridBlocks});
+    forms.push_back({.typicalRows = trains ? kManyRows : kTileRows, .typicalWorkers = kGridBlocks});
+    return forms;
+  }
+  Form small = {.rowCapacity = std::min(tile, kSmallTileRows),
+                .typicalRows = std::min(tile, kSmallTileRows / 2),
+                .typicalWorkers = kClusterBlocks};
+  if (trains && tile > kSmallTileRows) {
+    small.maxRows = kManyRows;
+    forms.append(
+        {small, {.rowCapacity = tile, .typicalRows = tile / 2, .typicalWorkers = kGridBlocks}});
+  } else {
+    forms.push_back(small);
+  }
+  return forms;
+}
+
+void specialize(kernel::ScheduleOp general, SymbolTable &symbols) {
+  kernel::TargetAttr target = kernel::TargetAttr::of(general);
+  int64_t team = target.hasThreads() ? kGridBlocks : 1;
+  int64_t depth = deepestRows(general);
+  SmallVector<Form> forms;
+  if (depth == 0)
+    forms = {{.typicalRows = 1, .typicalWorkers = team}};
+  else if (depth > 1) // Rows meet other rows, so no tile stands alone.
+    forms = {{.maxRows = kMaxPairedRows, .typicalRows = kTileRows, .typicalWorkers = team}};
+  else
+    forms = (target.hasThreads() ? formsForBlocks : formsForCores)(
+        general.getKind(), Demand(general, symbols), target);
+
+  for (const Form &form : forms) {
+    auto schedule = &form == &forms.back()
+                        ? general
+                        : cast<kernel::ScheduleOp>(OpBuilder(general).clone(*general));
+    schedule.setMaxRows(form.maxRows);
+    schedule.setRowCapacity(form.rowCapacity);
+    schedule.setTypicalRows(form.typicalRows);
+    schedule.setTypicalWorkers(form.typicalWorkers);
+    schedule.setResident(form.isResident);
+  }
 }
 
 struct SpecializePass : impl::SpecializeBase<SpecializePass> {

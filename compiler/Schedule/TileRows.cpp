@@ -45,7 +45,7 @@ void splitAcrossWorkers(kernel::NestOp nest) {
   SmallVector<Value> own = prepend(kernel::WorkerOp::create(builder, builder.getIndexType()),
                                    nest.getBody()->getArguments());
   Value isFirst = kernel::FirstTileOp::create(builder, builder.getI1Type());
-  Value nothing = identityOf(builder, combiner, reduction.getType());
+  Value nothing = arith::ConstantOp::create(builder, identityOf(combiner, reduction.getType()));
   Value earlier = arith::SelectOp::create(builder, isFirst, nothing, builder.load(partial, own));
   builder.store(combine(builder, combiner, earlier, reduction), partial, own);
 }
@@ -86,7 +86,7 @@ void keepTilesBetweenPhases(kernel::ScheduleOp schedule) {
 struct TileRowsPass : impl::TileRowsBase<TileRowsPass> {
   void runOnOperation() override {
     kernel::ScheduleOp schedule = getOperation();
-    if (schedule.getMaxRows() || !schedule.getRowCapacity())
+    if (!schedule.getRowCapacity() || schedule.getMaxRows() == schedule.getRowCapacity())
       return;
     kernel::StepsOp steps = schedule.getSteps();
     for (auto nest : llvm::to_vector(steps.getOps<kernel::NestOp>()))

@@ -32,9 +32,14 @@ def Kernel_TargetAttr : AttrDef<Kernel_Dialect, "Target"> {
   let description = [{
     It is the module's `kernel.target` attribute. `fast_bytes` is the memory next to one worker's
     registers (L1), and `local_bytes` all the memory that it does not share (L2).
+
+    A worker is a CPU's core or a GPU's block of `threads`. On a GPU, fast memory is shared memory,
+    which buffers are placed in by name; `registers` are those that a thread may fill with data; and
+    `tensor_cores` allows matrix products in TF32.
   }];
   let parameters = (ins "int64_t":$vector_bytes, "int64_t":$registers, "int64_t":$fast_bytes,
-                        "int64_t":$local_bytes);
+                        "int64_t":$local_bytes, DefaultValuedParameter<"int64_t", "1">:$threads,
+                        DefaultValuedParameter<"bool", "false">:$tensor_cores);
   let assemblyFormat = "`<` struct(params) `>`";
   let extraClassDeclaration = [{
     static constexpr llvm::StringLiteral kModuleKey = "kernel.target";
@@ -42,10 +47,37 @@ def Kernel_TargetAttr : AttrDef<Kernel_Dialect, "Target"> {
     /// The target of the module around `op`, or null.
     static TargetAttr of(mlir::Operation *op);
 
+    bool hasThreads() const { return getThreads() > 1; }
     int64_t getLanes(mlir::Type element) const;
     /// Workers take rows, and vector code pads them, in multiples of this.
     int64_t getRowGranule() const;
   }];
+}
+
+def Kernel_ThreadsAttr : AttrDef<Kernel_Dialect, "Threads"> {
+  let mnemonic = "threads";
+  let summary = "How a nest is spread over a worker's threads";
+  let description = [{
+    Each thread computes the nest's `block` of points at a time.
+
+    - `runs`: for each axis of the nest and then of its reduction, how many of a thread's points are
+      neighbours. Its runs alternate with those of the other threads.
+    - `fastest`: the axis along which neighbouring threads differ.
+    - `sharers`, `along`: this many neighbouring threads divide that axis of the reduction.
+    - `unroll`: of the loop along that axis.
+    - `first_warp`: the warp that starts the nest.
+    - `scattered`: a split nest goes to the workers warp by warp, and not a worker's worth at a time.
+    - `tensor_cores`: the sharers are a warp, which holds its tile as `mma.sync` does.
+  }];
+  let parameters = (ins "mlir::DenseI64ArrayAttr":$runs,
+                        DefaultValuedParameter<"int64_t", "0">:$fastest,
+                        DefaultValuedParameter<"int64_t", "1">:$sharers,
+                        DefaultValuedParameter<"int64_t", "0">:$along,
+                        DefaultValuedParameter<"int64_t", "1">:$unroll,
+                        DefaultValuedParameter<"int64_t", "0">:$first_warp,
+                        DefaultValuedParameter<"bool", "false">:$scattered,
+                        DefaultValuedParameter<"bool", "false">:$tensor_cores);
+  let assemblyFormat = "`<` struct(params) `>`";
 }
 
 def Kernel_BufferType : TypeDef<Kernel_Dialect, "Buffer"> {

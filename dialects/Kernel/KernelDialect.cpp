@@ -15,7 +15,7 @@ using namespace mlir;
 namespace smallnn::kernel {
 
 void KernelDialect::initialize() {
-  addAttributes<TargetAttr>();
+  addAttributes<TargetAttr, ThreadsAttr>();
   addTypes<BufferType>();
   addOperations<
 #define GET_OP_LIST
@@ -34,6 +34,8 @@ int64_t TargetAttr::getLanes(Type element) const {
 }
 
 int64_t TargetAttr::getRowGranule() const {
+  if (hasThreads())
+    return getVectorBytes() / int64_t{sizeof(float)};
   // Two vectors of rows share each weight that is loaded; fewer leave the multipliers waiting.
   return std::max(2 * getVectorBytes(), kCacheLineBytes) / int64_t{sizeof(float)};
 }

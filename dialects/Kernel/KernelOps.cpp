@@ -97,6 +97,9 @@ LogicalResult NestOp::verify() {
     return failure();
   if (llvm::range_size(getOps<ReduceOp>()) > 1)
     return emitOpError("holds more than one reduction");
+  size_t loops = getExtents().size() + (getReduction() ? getReduction().getExtents().size() : 0);
+  if (getThreads() && getThreads()->getRuns().asArrayRef().size() != loops)
+    return emitOpError() << "needs a run for each of its " << loops << " loops";
   std::optional<ArrayRef<int64_t>> block = getBlock();
   if (!block)
     return success();

@@ -28,15 +28,21 @@ def Kernel_ScheduleOp
     - `max_rows`: the largest batch; any, if absent.
     - `typical_rows`: the rows at a time that the schedule is tuned for.
     - `row_capacity`: the extent of a temporary's `rows` axis; the batch's, if absent.
+    - `typical_workers`: the team that it is tuned for.
+    - `resident`: one worker runs it, and keeps all state in fast memory for the whole call.
     - `shared_bytes`, `worker_bytes`: the statically sized parts of the workspace.
+    - `fast_bytes`: what its `fast` buffers take.
   }];
   let arguments = (ins Prim_EntryKind:$kind,
                        OptionalAttr<Kernel_Count>:$max_rows,
                        DefaultValuedOptionalAttr<Kernel_Count, "1">:$typical_rows,
                        OptionalAttr<Kernel_Count>:$row_capacity,
                        DefaultValuedOptionalAttr<Kernel_Count, "1">:$max_workers,
+                       DefaultValuedOptionalAttr<Kernel_Count, "1">:$typical_workers,
+                       UnitAttr:$resident,
                        DefaultValuedOptionalAttr<Kernel_Count, "0">:$shared_bytes,
-                       DefaultValuedOptionalAttr<Kernel_Count, "0">:$worker_bytes);
+                       DefaultValuedOptionalAttr<Kernel_Count, "0">:$worker_bytes,
+                       DefaultValuedOptionalAttr<Kernel_Count, "0">:$fast_bytes);
   let builders = [OpBuilder<(ins "prim::EntryKind":$kind), [{
     $_state.addAttribute("kind", prim::EntryKindAttr::get($_builder.getContext(), kind));
     $_state.addRegion()->emplaceBlock();
@@ -63,6 +69,11 @@ def Kernel_BarrierOp : Kernel_Op<"barrier", [ParentOneOf<["ScheduleOp", "StepsOp
   let assemblyFormat = "attr-dict";
 }
 
+def Kernel_SyncOp : Kernel_Op<"sync", [ParentOneOf<["ScheduleOp", "StepsOp", "TilesOp"]>]> {
+  let summary = "Waits for all of this worker's threads, as a barrier does too";
+  let assemblyFormat = "attr-dict";
+}
+
 def Kernel_CommitOp : Kernel_Op<"commit", [HasParent<"StepsOp">]> {
   let summary = "Leaves the steps if a check has failed on any worker";
   let assemblyFormat = "attr-dict";
@@ -79,9 +90,9 @@ def Kernel_SlotOp : Kernel_BufferSourceOp<"slot", [Pure]> {
   let summary = "Names one of the caller's arrays";
   let description = [{
     It lies in C order. Row `r` is the array's row for the `r`th position of the batch or tile, so
-    its rows are never adjacent.
+    its rows are never adjacent. If it is `aligned`, it starts on a whole vector.
   }];
-  let arguments = (ins FlatSymbolRefAttr:$slot);
+  let arguments = (ins FlatSymbolRefAttr:$slot, UnitAttr:$aligned);
   let results = (outs Kernel_BufferType:$result);
   let assemblyFormat = "$slot attr-dict `:` type($result)";
 }
@@ -99,14 +110,15 @@ def Kernel_BufferOp : Kernel_BufferSourceOp<"buffer", []> {
     Axis `inner_axis` is contiguous and has room for `inner_size` elements; the others surround it
     in order. A `shared` buffer exists once and any other once for each worker, where a leading
     `workers` axis chooses whose copy is meant. A `per_tile` buffer has a copy for each tile, so it
-    outlives a `kernel.tiles`. `offset` is in the shared or the worker's part of the workspace;
-    a buffer that is sized at run time has none, and follows those parts.
+    outlives a `kernel.tiles`. `offset` is in the shared or the worker's part of the workspace,
+    or in the worker's `fast` memory; a buffer that is sized at run time has none, and follows
+    those parts.
 
         %h = kernel.buffer {inner_axis = 0, inner_size = 80, offset = 512} : <f32[rows, 32]>
   }];
   let arguments = (ins OptionalAttr<Kernel_Count>:$inner_axis,
                        OptionalAttr<Kernel_Count>:$inner_size,
-                       UnitAttr:$shared, UnitAttr:$per_tile,
+                       UnitAttr:$shared, UnitAttr:$per_tile, UnitAttr:$fast,
                        OptionalAttr<Kernel_Count>:$offset);
   let results = (outs Res<Kernel_BufferType, "", [MemAlloc]>:$result);
   let builders = [OpBuilder<(ins "BufferType":$type), "$_state.addTypes(type);">];
@@ -127,13 +139,15 @@ def Kernel_NestOp : Kernel_Op<"nest", [NoTerminator, SingleBlock, RecursiveMemor
     - `commits`: it writes state, so it must follow every check.
     - `lanes n along a`: each vector holds `n` points along axis `a`.
     - `block`: the points along each axis that are computed together, in registers.
+    - `threads`: in place of lanes, where a worker has threads.
 
         kernel.nest lanes 8 along 0 block [16, 6] (%r, %o) in [rows, 30] { ... }
   }];
   let arguments = (ins DenseI64ArrayAttr:$extents, UnitAttr:$commits,
                        OptionalAttr<Kernel_Owner>:$owner,
                        OptionalAttr<Kernel_Count>:$lanes, OptionalAttr<Kernel_Count>:$lane_axis,
-                       OptionalAttr<DenseI64ArrayAttr>:$block);
+                       OptionalAttr<DenseI64ArrayAttr>:$block,
+                       OptionalAttr<Kernel_ThreadsAttr>:$threads);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let skipDefaultBuilders = 1;
   let builders = [OpBuilder<(ins "llvm::ArrayRef<prim::Extent>":$shape)>];

@@ -1,4 +1,5 @@
 #include "compiler/Driver/Compile.h"
+#include "runtime/Cuda/Driver.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -9,26 +10,36 @@ using namespace llvm;
 
 namespace {
 
-enum class Device : uint8_t { Cpu };
+using smallnn::Target;
+
+constexpr unsigned kReportRows = 64;
 
 /// A copy, because the linker resets every `cl::opt` in the process.
 struct Arguments {
   std::string model;
   std::string output;
   bool report;
+  std::string gpu;
   smallnn::CompileOptions options;
 };
 
 Arguments parseArguments(int argc, char **argv) {
   static const smallnn::CompileOptions kDefaults;
-  static const std::string kEmitHelp = "Print a stage instead: " + smallnn::stageNames();
+  static const std::string kEmitHelp =
+      "Print a stage instead: " + smallnn::stageNames(Target::Cpu) +
+      "; for CUDA: " + smallnn::stageNames(Target::Cuda);
   static cl::OptionCategory category("Options");
   static cl::opt<std::string> model(cl::Positional, cl::Required, cl::desc("MODEL.mlir"),
                                     cl::cat(category));
   static cl::opt<std::string> output("o", cl::value_desc("FILE"), cl::cat(category),
                                      cl::desc("The shared object; its C header goes beside it"));
-  static cl::opt<Device> target("target", cl::desc("Where the model runs"), cl::cat(category),
-                                cl::values(clEnumValN(Device::Cpu, "cpu", "(default)")));
+  static cl::opt<Target> target("target", cl::desc("Where the model runs"), cl::cat(category),
+                                cl::values(clEnumValN(Target::Cpu, "cpu", "(default)"),
+                                           clEnumValN(Target::Cuda, "cuda", "An NVIDIA GPU")));
+  static cl::opt<std::string> gpu("gpu-arch", cl::value_desc("sm_XX"), cl::cat(category),
+                                  cl::desc("The GPU; by default this machine's, or else sm_90"));
+  static cl::opt<bool> tf32("tf32", cl::desc("Let large f32 products use tensor cores"),
+                            cl::cat(category));
   static cl::opt<std::string> cpu("cpu", cl::value_desc("NAME"), cl::init(kDefaults.cpu),
                                   cl::desc("native (default), x86-64-v3, znver5, neoverse-v2, ..."),
                                   cl::cat(category));
@@ -37,20 +48,38 @@ Arguments parseArguments(int argc, char **argv) {
   static cl::opt<bool> report("report", cl::desc("Print flops, bytes, phases and the time floor"),
                               cl::cat(category));
   static cl::opt<unsigned> batchSize("batch-size", cl::value_desc("ROWS"), cl::cat(category),
-                                     cl::init(kDefaults.reportRows),
+                                     cl::init(kReportRows),
                                      cl::desc("The batch that --report describes (default 64)"));
   static cl::opt<bool> verify("verify", cl::desc("Check the compiler's IR after each pass"),
                               cl::cat(category));
   cl::HideUnrelatedOptions(category);
   cl::SetVersionPrinter([](raw_ostream &stream) { stream << "smallnnc " SMALLNN_VERSION "\n"; });
   cl::ParseCommandLineOptions(argc, argv, "Compiles a model's training step to a shared object\n");
-  return {
-      model, output, report, {.cpu = cpu, .emit = emit, .reportRows = batchSize, .verify = verify}};
+  return {model,
+          output,
+          report,
+          gpu,
+          {.target = target,
+           .cpu = cpu,
+           .tf32 = tf32,
+           .emit = emit,
+           .reportRows = batchSize,
+           .verify = verify}};
 }
 
 int fail(const Twine &message) {
   WithColor::error(errs(), "smallnnc") << message << '\n';
   return 1;
+}
+
+/// Returns whether `name` is well formed.
+bool chooseGpu(StringRef name, int &architecture) {
+  if (!name.empty())
+    return name.consume_front("sm_") && !name.getAsInteger(10, architecture);
+  if (smallnn::runtime::cuda::findArchitecture(architecture, nullptr) != SNN_OK)
+    WithColor::note(errs(), "smallnnc") << "there is no GPU here, so the code is for sm_"
+                                        << architecture << "; --gpu-arch chooses another\n";
+  return true;
 }
 
 /// The header's name is derived and not typed, so it may be that of an unrelated file.
@@ -70,7 +99,7 @@ Error write(StringRef path, StringRef contents) {
 } // namespace
 
 int main(int argc, char **argv) {
-  auto [model, output, report, options] = parseArguments(argc, argv);
+  auto [model, output, report, gpu, options] = parseArguments(argc, argv);
   bool links = options.emit.empty();
   SmallString<128> header(output);
   sys::path::replace_extension(header, "h");
@@ -86,6 +115,14 @@ int main(int argc, char **argv) {
     return fail(output + " is a folder; -o needs a file name such as step.so");
   if (options.reportRows < 1)
     return fail("--batch-size must be at least 1");
+  if (report && !links)
+    return fail("--report and --emit cannot be combined");
+  if (!report)
+    options.reportRows = 0;
+  if (options.target != Target::Cuda && (!gpu.empty() || options.tf32))
+    return fail("--gpu-arch and --tf32 need --target=cuda");
+  if (options.target == Target::Cuda && !chooseGpu(gpu, options.gpuArchitecture))
+    return fail("--gpu-arch is '" + gpu + "', but must be a name such as sm_80 or sm_90");
 
   ErrorOr<std::unique_ptr<MemoryBuffer>> source = MemoryBuffer::getFileOrSTDIN(model);
   if (!source)

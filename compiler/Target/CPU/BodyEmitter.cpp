@@ -1,13 +1,13 @@
 #include "compiler/Target/CPU/BodyEmitter.h"
 
 #include "compiler/Analysis/Layout.h"
+#include "compiler/Target/Artifact/Descriptor.h"
 #include "compiler/Target/CPU/Shuffles.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "smallnn/abi.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace mlir;
@@ -256,13 +256,8 @@ void BodyEmitter::store(const Access &access, Value value, const Point &point) {
 // Effects
 //===----------------------------------------------------------------------===//
 
-/// The address of the check's message, which starts with its place in the model.
 static Value messageOf(CodeBuilder &builder, kernel::CheckOp op) {
-  std::string text;
-  if (auto place = op.getLoc()->findInstanceOf<FileLineColLoc>())
-    text = llvm::formatv("{0}:{1}:{2}: ", place.getFilename().getValue(), place.getLine(),
-                         place.getColumn());
-  text += op.getMessage();
+  std::string text = artifact::faultMessage(op);
   text.push_back('\0');
 
   auto module = op->getParentOfType<ModuleOp>();

@@ -66,7 +66,8 @@ Expected<Cpu> Cpu::named(StringRef name) {
 
 kernel::TargetAttr Cpu::describe(mlir::MLIRContext *context) const {
   return kernel::TargetAttr::get(context, instructions->vectorBytes, instructions->registers,
-                                 kFirstCacheBytes, kSecondCacheBytes);
+                                 kFirstCacheBytes, kSecondCacheBytes, /*threads=*/1,
+                                 /*tensor_cores=*/false);
 }
 
 std::unique_ptr<TargetMachine> Cpu::createMachine() const {

@@ -1,7 +1,8 @@
 #include "compiler/Analysis/Access.h"
-#include "compiler/Analysis/CostModel.h"
+#include "compiler/Analysis/NestLoops.h"
+#include "compiler/Analysis/StepCost.h"
 #include "compiler/Passes.h"
-#include "compiler/Target/CPU/Descriptor.h"
+#include "compiler/Target/Artifact/Descriptor.h"
 #include "compiler/Target/CPU/NestEmitter.h"
 #include "compiler/Target/CPU/Workspace.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -33,7 +34,7 @@ public:
 
   void emitWorkspaceBytes() {
     Type i32 = builder.getI32Type();
-    ValueRange arguments = beginFunction(workspaceFunctionName(schedule),
+    ValueRange arguments = beginFunction(artifact::workspaceFunctionName(schedule),
                                          {builder.pointerType(), i32}, builder.getI64Type());
     readCall(arguments[0], arguments[1]);
     func::ReturnOp::create(builder, builder.value(workspace->bytes));
@@ -42,8 +43,8 @@ public:
   void emitRun() {
     Type pointer = builder.pointerType();
     Type i32 = builder.getI32Type();
-    ValueRange arguments =
-        beginFunction(runFunctionName(schedule), {pointer, i32, i32, pointer, pointer}, {});
+    ValueRange arguments = beginFunction(artifact::runFunctionName(schedule),
+                                         {pointer, i32, i32, pointer, pointer}, {});
     barrierCall = {arguments[3], arguments[4], arguments[1]};
     readCall(arguments[0], arguments[2]);
     if (schedule.getMaxWorkers() > 1)
@@ -115,7 +116,7 @@ private:
   }
 
   std::string uniqueName(StringRef kind) {
-    return (runFunctionName(schedule) + "_" + kind + Twine(names++)).str();
+    return (artifact::runFunctionName(schedule) + "_" + kind + Twine(names++)).str();
   }
 
   /// Returns whether the step committed.

@@ -1,15 +1,15 @@
 #include "compiler/Target/CPU/MachineCode.h"
 
-#include "compiler/Target/CPU/Link.h"
+#include "compiler/Target/Artifact/Link.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsX86.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/ScopedPrinter.h"
 #include "llvm/Transforms/Scalar/DCE.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/LICM.h"
@@ -72,8 +72,9 @@ static void tidy(Module &code, TargetMachine &machine) {
   createModuleToFunctionPassAdaptor(std::move(passes)).run(code, modules);
 }
 
-Expected<std::string> generateMachineCode(mlir::ModuleOp module, const Descriptor &descriptor,
-                                          const Cpu &cpu, Format format) {
+Expected<std::string> generateMachineCode(mlir::ModuleOp module,
+                                          const artifact::Descriptor &descriptor, const Cpu &cpu,
+                                          Format format) {
   mlir::registerBuiltinDialectTranslation(*module.getContext());
   mlir::registerLLVMDialectTranslation(*module.getContext());
   LLVMContext context;
@@ -86,7 +87,7 @@ Expected<std::string> generateMachineCode(mlir::ModuleOp module, const Descripto
   code->setTargetTriple(machine->getTargetTriple());
   code->setDataLayout(machine->createDataLayout());
 
-  for (const Descriptor::Schedule &schedule : descriptor.schedules)
+  for (const artifact::Descriptor::Schedule &schedule : descriptor.schedules)
     flushDenormalsAround(code->getFunction(schedule.runFunction));
   descriptor.emit(*code);
   for (Function &function : *code) {
@@ -95,20 +96,11 @@ Expected<std::string> generateMachineCode(mlir::ModuleOp module, const Descripto
   }
   tidy(*code, *machine);
 
-  SmallString<0> output;
-  raw_svector_ostream stream(output);
-  if (format == Format::LlvmIr) {
-    stream << *code;
-    return std::string(output);
-  }
-  legacy::PassManager passes;
-  machine->addPassesToEmitFile(passes, stream, nullptr,
-                               format == Format::Assembly ? CodeGenFileType::AssemblyFile
-                                                          : CodeGenFileType::ObjectFile);
-  passes.run(*code);
+  if (format == Format::SharedObject)
+    return artifact::linkSharedObject(*code, *machine);
   if (format == Format::Assembly)
-    return std::string(output);
-  return linkSharedObject({output}, machine->getTargetTriple());
+    return artifact::generateFile(*code, *machine, CodeGenFileType::AssemblyFile);
+  return to_string(*code);
 }
 
 } // namespace smallnn::cpu

@@ -3,6 +3,7 @@
 #include "compiler/Schedule/NestBuilder.h"
 #include "compiler/Target/CPU/BodyEmitter.h"
 #include "compiler/Target/CPU/Shuffles.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -172,7 +173,10 @@ private:
     return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, lanes, limit);
   }
 
-  Value identity(Type type) { return identityOf(builder, reduction.getCombiner(), type); }
+  Value identity(Type type) {
+    FloatAttr number = identityOf(reduction.getCombiner(), reduction.getType());
+    return createScalarOrSplatConstant(builder, builder.getLoc(), type, number.getValue());
+  }
 
   CodeBuilder &builder;
   NestContext context;

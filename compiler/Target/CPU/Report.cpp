@@ -23,18 +23,13 @@ static double microseconds(double cycles) { return cycles / kCyclesPerNanosecond
 static std::string describeNest(kernel::NestOp nest, int64_t rows) {
   NestLoops loops(nest);
   RegisterPlan plan = RegisterPlan::of(nest);
-  std::string shape = prim::toString(nest.getShape());
-  if (loops.reduction)
-    shape += fmt::format(" {} over {}", stringifyCombiner(loops.reduction.getCombiner()).str(),
-                         prim::toString(loops.reduction.getShape()));
   std::string registers = "scalar";
   if (std::optional<int64_t> axis = plan.dotAxis ? plan.dotAxis : plan.laneAxis)
     registers = fmt::format("{} along {}, block {}", plan.dotAxis ? "dot" : "lanes",
                             prim::toString(loops.extents[*axis]),
                             prim::toString(prim::Shape(plan.block.begin(), plan.block.end())));
-  auto place = nest.getLoc()->findInstanceOf<FileLineColLoc>();
-  return fmt::format("    line {:<4} {:<34} {:<36} {:>9.3f} us\n", place ? place.getLine() : 0,
-                     shape, registers, microseconds(stepCycles(nest, rows)));
+  return fmt::format("    line {:<4} {:<34} {:<36} {:>9.3f} us\n", lineOf(nest), loops.describe(),
+                     registers, microseconds(stepCycles(nest, rows)));
 }
 
 static std::string describePhases(kernel::ScheduleOp schedule, int64_t rows) {
@@ -57,16 +52,18 @@ static std::string describePhases(kernel::ScheduleOp schedule, int64_t rows) {
   return text;
 }
 
+double estimateMicroseconds(kernel::ScheduleOp schedule, int64_t rows) {
+  double cycles = 0;
+  schedule.getSteps().walk([&](kernel::NestOp nest) { cycles += stepCycles(nest, rows); });
+  return microseconds(cycles);
+}
+
 static std::string describeSchedule(kernel::ScheduleOp schedule, int64_t rows) {
   kernel::TargetAttr target = kernel::TargetAttr::of(schedule);
-  double flops = 0;
   double arithmeticCycles = 0;
-  double expectedCycles = 0;
   schedule.getSteps().walk([&](kernel::NestOp nest) {
-    expectedCycles += stepCycles(nest, rows);
     if (double more = contractionFlops(nest, rows); more > 0) {
       auto lanes = static_cast<double>(target.getLanes(nest.getReduction().getType()));
-      flops += more;
       arithmeticCycles += more / (2 * kMultipliersPerCycle * lanes);
     }
   });
@@ -79,11 +76,11 @@ static std::string describeSchedule(kernel::ScheduleOp schedule, int64_t rows) {
                      "  workspace  {} bytes shared, {} for each worker\n"
                      "  floor      {:.3f} us, set by {}\n"
                      "  estimate   {:.3f} us with all data in cache\n{}",
-                     stringifyEntryKind(schedule.getKind()).str(), rows, flops, bytes,
-                     schedule.getSharedBytes(), schedule.getWorkerBytes(),
+                     stringifyEntryKind(schedule.getKind()).str(), rows, stepFlops(schedule, rows),
+                     bytes, schedule.getSharedBytes(), schedule.getWorkerBytes(),
                      microseconds(std::max(arithmeticCycles, memoryCycles)),
                      arithmeticCycles >= memoryCycles ? "arithmetic" : "memory",
-                     microseconds(expectedCycles), describePhases(schedule, rows));
+                     estimateMicroseconds(schedule, rows), describePhases(schedule, rows));
 }
 
 std::string writeReport(ModuleOp schedules, const Cpu &cpu, int64_t rows) {
@@ -91,14 +88,9 @@ std::string writeReport(ModuleOp schedules, const Cpu &cpu, int64_t rows) {
       fmt::format("{} for {} ({}). Times are for one core at {} GHz with {} vector multipliers.\n",
                   schedules.getName().value_or("model").str(), cpu.name,
                   cpu.instructions->name.str(), kCyclesPerNanosecond, kMultipliersPerCycle);
-  for (prim::EntryKind kind : {prim::EntryKind::Train, prim::EntryKind::Predict}) {
-    auto all = schedules.getOps<kernel::ScheduleOp>();
-    auto chosen = llvm::find_if(all, [&](kernel::ScheduleOp schedule) {
-      return schedule.getKind() == kind && rows <= schedule.getMaxRows().value_or(rows);
-    });
-    if (chosen != all.end())
-      text += describeSchedule(*chosen, rows);
-  }
+  for (prim::EntryKind kind : {prim::EntryKind::Train, prim::EntryKind::Predict})
+    if (kernel::ScheduleOp schedule = scheduleFor(schedules, kind, rows))
+      text += describeSchedule(schedule, rows);
   return text;
 }
 

@@ -1,12 +1,15 @@
-#include "compiler/Target/CPU/Descriptor.h"
+#include "compiler/Target/Artifact/Descriptor.h"
 
 #include "compiler/Analysis/NestLoops.h"
 #include "compiler/Analysis/StepCost.h"
+#include "compiler/Target/Artifact/Records.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/IR/Constants.h"
-#include "llvm/IR/Module.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
-namespace smallnn::cpu {
+#include <fmt/format.h>
+
+namespace smallnn::artifact {
 
 static_assert(prim::Extent(prim::Symbol::Rows).encoded() == SNN_ROWS &&
               prim::Extent(prim::Symbol::Time).encoded() == SNN_TIME &&
@@ -20,6 +23,23 @@ std::string runFunctionName(kernel::ScheduleOp schedule) {
 
 std::string workspaceFunctionName(kernel::ScheduleOp schedule) {
   return runFunctionName(schedule) + "_workspace";
+}
+
+std::string faultMessage(kernel::CheckOp check) {
+  auto place = check.getLoc()->findInstanceOf<mlir::FileLineColLoc>();
+  if (!place)
+    return check.getMessage().str();
+  return fmt::format("{}:{}:{}: {}", place.getFilename().str(), place.getLine(), place.getColumn(),
+                     check.getMessage().str());
+}
+
+/// Only letters and digits of a user's name reach generated source.
+static std::string identifierOf(prim::SlotOp slot) {
+  std::string identifier = stringifyRole(slot.getRole()).str();
+  if (slot.getRole() != prim::Role::Seed && slot.getRole() != prim::Role::LossSum)
+    identifier += "_" + slot.getLabel().lower();
+  std::ranges::replace_if(identifier, std::not_fn(llvm::isAlnum), '_');
+  return identifier;
 }
 
 static snn_dtype dtypeOf(mlir::Type element) {
@@ -71,6 +91,7 @@ Descriptor::Descriptor(mlir::ModuleOp module, snn_isa isa, llvm::StringRef sourc
                          runFunctionName(schedule),
                          workspaceFunctionName(schedule)});
   }
+  llvm::StringSet<> taken;
   for (auto slot : module.getOps<prim::SlotOp>()) {
     prim::Shape shape = prim::shapeOf(slot.getType());
     snn_slot record{.role = static_cast<int32_t>(slot.getRole()),
@@ -78,70 +99,43 @@ Descriptor::Descriptor(mlir::ModuleOp module, snn_isa isa, llvm::StringRef sourc
                     .entries = entries.lookup(slot.getSymName()),
                     .rank = static_cast<int32_t>(shape.size())};
     llvm::transform(shape, record.shape, std::mem_fn(&prim::Extent::encoded));
-    slots.push_back({record, slot.getLabel().str()});
+    std::string identifier = identifierOf(slot);
+    while (!taken.insert(identifier).second)
+      identifier += '_';
+    slots.push_back({record, slot.getLabel().str(), identifier});
   }
 }
 
-using Pointers = std::initializer_list<std::pair<size_t, llvm::Constant *>>;
-
-/// The bytes of a C struct, with pointers at the given ascending offsets. Every target is
-/// little-endian with 64-bit pointers, so abi.h alone defines the layout.
-template <typename Record>
-static void append(llvm::SmallVectorImpl<llvm::Constant *> &pieces, const Record &record,
-                   Pointers pointers) {
-  static_assert(sizeof(void *) == 8 && std::endian::native == std::endian::little);
-  llvm::StringRef bytes(reinterpret_cast<const char *>(&record), sizeof(Record));
-  llvm::LLVMContext &context = pointers.begin()->second->getContext();
-  size_t done = 0;
-  for (auto [offset, pointer] : pointers) {
-    pieces.push_back(llvm::ConstantDataArray::getString(context, bytes.slice(done, offset), false));
-    pieces.push_back(pointer);
-    done = offset + sizeof(void *);
-  }
-  pieces.push_back(llvm::ConstantDataArray::getString(context, bytes.substr(done), false));
-}
-
-void Descriptor::emit(llvm::Module &code) const {
-  auto define = [&](llvm::Constant *value) {
-    auto *global = new llvm::GlobalVariable(code, value->getType(), /*isConstant=*/true,
-                                            llvm::GlobalValue::PrivateLinkage, value);
-    global->setAlignment(llvm::Align(alignof(snn_artifact)));
-    return global;
-  };
-  auto text = [&](llvm::StringRef string) {
-    return define(llvm::ConstantDataArray::getString(code.getContext(), string));
-  };
-  auto table = [&](llvm::ArrayRef<llvm::Constant *> pieces) {
-    return define(llvm::ConstantStruct::getAnon(code.getContext(), pieces, /*Packed=*/true));
-  };
+void Descriptor::emit(llvm::Module &code, llvm::Constant *cudaCode) const {
   for (llvm::Function &function : code)
     if (!function.isDeclaration())
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
 
-  llvm::SmallVector<llvm::Constant *> slotPieces;
+  Records slotTable(code);
   for (const Slot &slot : slots)
-    append(slotPieces, slot.record, {{offsetof(snn_slot, name), text(slot.name)}});
-  llvm::SmallVector<llvm::Constant *> schedulePieces;
+    slotTable.add(slot.record, {{offsetof(snn_slot, name), defineText(code, slot.name)}});
+  Records scheduleTable(code);
   for (const Schedule &schedule : schedules)
-    append(schedulePieces, schedule.record,
-           {{offsetof(snn_schedule, workspace_bytes), code.getFunction(schedule.workspaceFunction)},
-            {offsetof(snn_schedule, run), code.getFunction(schedule.runFunction)}});
-  llvm::SmallVector<llvm::Constant *> pieces;
-  append(pieces,
-         snn_artifact{.abi_version = SNN_ABI_VERSION,
+    scheduleTable.add(
+        schedule.record,
+        {{offsetof(snn_schedule, workspace_bytes), code.getFunction(schedule.workspaceFunction)},
+         {offsetof(snn_schedule, run), code.getFunction(schedule.runFunction)}});
+  snn_artifact record{.abi_version = SNN_ABI_VERSION,
                       .isa = isa,
                       .slot_count = static_cast<int32_t>(slots.size()),
-                      .schedule_count = static_cast<int32_t>(schedules.size())},
-         {{offsetof(snn_artifact, slots), table(slotPieces)},
-          {offsetof(snn_artifact, schedules), table(schedulePieces)},
-          {offsetof(snn_artifact, name), text(name)},
-          {offsetof(snn_artifact, source), text(source)}});
-
-  llvm::GlobalVariable *artifact = table(pieces);
+                      .schedule_count = static_cast<int32_t>(schedules.size())};
+  llvm::GlobalVariable *artifact =
+      Records(code)
+          .add(record, {{offsetof(snn_artifact, slots), slotTable.define()},
+                        {offsetof(snn_artifact, schedules), scheduleTable.define()},
+                        {offsetof(snn_artifact, name), defineText(code, name)},
+                        {offsetof(snn_artifact, source), defineText(code, source)},
+                        {offsetof(snn_artifact, cuda), cudaCode}})
+          .define();
   artifact->setName("smallnn_artifact");
   artifact->setLinkage(llvm::GlobalValue::ExternalLinkage);
   if (symbol() != artifact->getName())
     llvm::GlobalAlias::create(symbol(), artifact);
 }
 
-} // namespace smallnn::cpu
+} // namespace smallnn::artifact

@@ -1,24 +1,29 @@
 // The `snn_artifact` by which a compiled model describes itself.
-#ifndef SMALLNN_COMPILER_TARGET_CPU_DESCRIPTOR_H
-#define SMALLNN_COMPILER_TARGET_CPU_DESCRIPTOR_H
+#ifndef SMALLNN_COMPILER_TARGET_ARTIFACT_DESCRIPTOR_H
+#define SMALLNN_COMPILER_TARGET_ARTIFACT_DESCRIPTOR_H
 
 #include "dialects/Kernel/KernelOps.h"
 #include "smallnn/abi.h"
 
 namespace llvm {
+class Constant;
 class Module;
 } // namespace llvm
 
-namespace smallnn::cpu {
+namespace smallnn::artifact {
 
 std::string runFunctionName(kernel::ScheduleOp schedule);
 std::string workspaceFunctionName(kernel::ScheduleOp schedule);
+/// The check's message, after its place in the model.
+std::string faultMessage(kernel::CheckOp check);
 
 /// The ABI's records with their pointers left null, and what those will point to.
 struct Descriptor {
   struct Slot {
     snn_slot record;
     std::string name;
+    /// Unique, in lower case, and safe in C.
+    std::string identifier;
   };
   struct Schedule {
     snn_schedule record;
@@ -32,7 +37,7 @@ struct Descriptor {
   /// The name under which several models can be linked into one program.
   std::string symbol() const { return name + "_artifact"; }
   /// Defines the artifact in `code`, and hides everything else.
-  void emit(llvm::Module &code) const;
+  void emit(llvm::Module &code, llvm::Constant *cudaCode = nullptr) const;
 
   std::string name;
   std::string source;
@@ -41,6 +46,6 @@ struct Descriptor {
   std::vector<Schedule> schedules;
 };
 
-} // namespace smallnn::cpu
+} // namespace smallnn::artifact
 
 #endif

@@ -1,23 +1,13 @@
-#include "compiler/Target/CPU/Header.h"
-
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
+#include "compiler/Target/Artifact/Header.h"
 
 #include <fmt/format.h>
 
-namespace smallnn::cpu {
+namespace smallnn::artifact {
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays): the file gives the length.
 static constexpr char kAbiHeader[] = {
 #embed "runtime/include/smallnn/abi.h"
     , '\0'};
-
-/// Only letters and digits of a user's name reach the C source.
-static std::string toIdentifier(llvm::StringRef name) {
-  std::string identifier = name.upper();
-  std::ranges::replace_if(identifier, std::not_fn(llvm::isAlnum), '_');
-  return identifier;
-}
 
 static llvm::StringRef cTypeOf(int32_t dtype) {
   constexpr std::array<llvm::StringLiteral, 4> kNames = {"float", "double", "int64_t", "bool"};
@@ -25,16 +15,10 @@ static llvm::StringRef cTypeOf(int32_t dtype) {
 }
 
 std::string writeHeader(const Descriptor &descriptor) {
-  std::string prefix = toIdentifier(descriptor.name);
-  llvm::StringSet<> taken;
+  std::string prefix = llvm::StringRef(descriptor.name).upper();
   std::string slots;
-  for (const auto &[record, name] : descriptor.slots) {
-    auto role = static_cast<prim::Role>(record.role);
-    std::string identifier = prefix + "_" + toIdentifier(stringifyRole(role));
-    if (role != prim::Role::Seed && role != prim::Role::LossSum)
-      identifier += "_" + toIdentifier(name);
-    while (!taken.insert(identifier).second)
-      identifier += '_';
+  for (const auto &[record, name, lowerCase] : descriptor.slots) {
+    std::string identifier = prefix + "_" + llvm::StringRef(lowerCase).upper();
     prim::Shape shape(record.shape, record.shape + record.rank);
     slots += fmt::format("  {}, /* {}{} */\n", identifier, cTypeOf(record.dtype).str(),
                          shape.empty() ? "" : prim::toString(shape));
@@ -64,4 +48,4 @@ enum {{
                      fmt::arg("symbol", descriptor.symbol()), fmt::arg("slots", slots));
 }
 
-} // namespace smallnn::cpu
+} // namespace smallnn::artifact

@@ -1,8 +1,9 @@
-#include "compiler/Target/CPU/Link.h"
+#include "compiler/Target/Artifact/Link.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/ELF.h"
+#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/InterfaceStub/ELFObjHandler.h"
 #include "llvm/InterfaceStub/IFSStub.h"
 #include "llvm/Support/FileSystem.h"
@@ -14,7 +15,7 @@ LLD_HAS_DRIVER(elf)
 
 using namespace llvm;
 
-namespace smallnn::cpu {
+namespace smallnn::artifact {
 
 /// An empty library by which the linker records that the real one is needed.
 static Error writeStub(StringRef path, StringRef name, const Triple &triple) {
@@ -37,7 +38,16 @@ static Error runLinker(ArrayRef<std::string> arguments) {
   return Error::success();
 }
 
-Expected<std::string> linkSharedObject(ArrayRef<StringRef> objects, const Triple &triple) {
+std::string generateFile(Module &code, TargetMachine &machine, CodeGenFileType type) {
+  SmallString<0> output;
+  raw_svector_ostream stream(output);
+  legacy::PassManager passes;
+  machine.addPassesToEmitFile(passes, stream, nullptr, type);
+  passes.run(code);
+  return std::string(output);
+}
+
+Expected<std::string> linkSharedObject(Module &code, TargetMachine &machine) {
   SmallString<128> folder;
   if (std::error_code error = sys::fs::createUniqueDirectory("smallnn", folder))
     return createStringError("cannot create a temporary folder (see TMPDIR): " + error.message());
@@ -48,16 +58,14 @@ Expected<std::string> linkSharedObject(ArrayRef<StringRef> objects, const Triple
   std::vector<std::string> arguments = {"ld.lld", "-shared",     "-Bsymbolic",
                                         "-znow",  "--threads=1", "--no-mmap-output-file",
                                         "-o",     output};
-  for (auto [number, object] : enumerate(objects)) {
-    arguments.push_back(pathOf(Twine(number) + ".o"));
-    if (Error error = writeToOutput(arguments.back(), [&](raw_ostream &file) {
-          file << object;
-          return Error::success();
-        }))
-      return error;
-  }
+  arguments.push_back(pathOf("step.o"));
+  if (Error error = writeToOutput(arguments.back(), [&](raw_ostream &file) {
+        file << generateFile(code, machine, CodeGenFileType::ObjectFile);
+        return Error::success();
+      }))
+    return error;
   arguments.push_back(pathOf("libm.so"));
-  if (Error error = writeStub(arguments.back(), "libm.so.6", triple))
+  if (Error error = writeStub(arguments.back(), "libm.so.6", machine.getTargetTriple()))
     return error;
   if (Error error = runLinker(arguments))
     return error;
@@ -68,4 +76,4 @@ Expected<std::string> linkSharedObject(ArrayRef<StringRef> objects, const Triple
   return (*linked)->getBuffer().str();
 }
 
-} // namespace smallnn::cpu
+} // namespace smallnn::artifact

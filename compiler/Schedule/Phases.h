@@ -1,0 +1,28 @@
+#ifndef SMALLNN_COMPILER_SCHEDULE_PHASES_H
+#define SMALLNN_COMPILER_SCHEDULE_PHASES_H
+
+#include "dialects/Kernel/KernelOps.h"
+
+namespace smallnn {
+
+using Phase = llvm::SmallVector<mlir::Operation *>;
+
+/// Whether two ops that conflict over a buffer need a barrier between them.
+using NeedsBarrier = llvm::function_ref<bool(mlir::Operation *, mlir::Operation *, mlir::Value)>;
+
+/// Reorders the nests and loops of `[begin, end)` into as few phases as their dependences allow.
+/// An op that commits comes in a later phase than every check.
+llvm::SmallVector<Phase> sortIntoPhases(mlir::Block &block, mlir::Block::iterator begin,
+                                        mlir::Block::iterator end, NeedsBarrier needsBarrier);
+
+/// Ends `phase` with a barrier of this kind.
+template <typename BarrierOp>
+void endWith(const Phase &phase) {
+  mlir::OpBuilder builder(phase.back()->getContext());
+  builder.setInsertionPointAfter(phase.back());
+  BarrierOp::create(builder, phase.front()->getLoc());
+}
+
+} // namespace smallnn
+
+#endif

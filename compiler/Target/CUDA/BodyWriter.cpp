@@ -1,0 +1,228 @@
+#include "compiler/Target/CUDA/BodyWriter.h"
+
+#include "compiler/Analysis/Layout.h"
+#include "compiler/Target/CUDA/Spelling.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace smallnn::cuda {
+
+//===----------------------------------------------------------------------===//
+// Points
+//===----------------------------------------------------------------------===//
+
+SmallVector<int64_t> BodyWriter::countedAxes(uint64_t mask) const {
+  return llvm::filter_to_vector(llvm::seq(std::ssize(axes)), [&](int64_t axis) {
+    return (mask >> axis & 1) && axes[axis].count > 1;
+  });
+}
+
+std::string BodyWriter::declare(StringRef type, StringRef name, ArrayRef<int64_t> along) {
+  std::string sizes;
+  std::string element = name.str();
+  for (int64_t axis : along) {
+    sizes += fmt::format("[{}]", axes[axis].count);
+    element += fmt::format("[{}]", axes[axis].counter);
+  }
+  out.line("{} {}{};", type.str(), name.str(), sizes);
+  return element;
+}
+
+std::string BodyWriter::each(ArrayRef<int64_t> along) const {
+  std::string header;
+  for (int64_t axis : along)
+    header += fmt::format("EACH({}, {}) ", axes[axis].counter, axes[axis].count);
+  return header;
+}
+
+std::string BodyWriter::each(const Vectors &vectors) const {
+  if (vectors.length == 1)
+    return each(vectors.along);
+  const Axis &last = axes[vectors.along.back()];
+  return each(ArrayRef(vectors.along).drop_back()) +
+         fmt::format("EACH_RUN({}, {}, {}) ", last.counter, last.count, vectors.length);
+}
+
+std::string BodyWriter::isInside(ArrayRef<int64_t> along) const {
+  SmallVector<StringRef> tests;
+  for (int64_t axis : along)
+    if (!axes[axis].isInside.empty())
+      tests.push_back(axes[axis].isInside);
+  return llvm::join(tests, " && ");
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+BodyWriter::Vectors BodyWriter::vectorsOf(const Access &access) const {
+  Vectors vectors{countedAxes(access.isStore() ? llvm::maskTrailingOnes<uint64_t>(loops.rank)
+                                               : loops.axesOf(access.op->getResult(0)))};
+  if (std::optional<Run> run = longestRun(access, loops)) {
+    vectors.length = std::min(run->length, axes[run->axis].run);
+    if (vectors.length > 1)
+      std::ranges::stable_partition(vectors.along, [&](int64_t axis) { return axis != run->axis; });
+  }
+  return vectors;
+}
+
+SmallVector<std::string> BodyWriter::indicesOf(AffineMap map, ValueRange variables,
+                                               bool inBatch) const {
+  SmallVector<std::string> values = llvm::map_to_vector(variables, [&](Value variable) {
+    if (variable.getDefiningOp<kernel::WorkerOp>())
+      return std::string("blockIdx.x");
+    int64_t axis = loops.axisOf(variable);
+    bool isInTile = loops.extents[axis] == prim::Symbol::Rows &&
+                    isa<kernel::TilesOp>(loops.nest->getParentOp());
+    return inBatch && isInTile ? "(tile_start + " + axes[axis].index + ")" : axes[axis].index;
+  });
+  return llvm::map_to_vector(map.getResults(),
+                             [&](AffineExpr index) { return spell(index, values); });
+}
+
+static std::string dataRow(StringRef position) {
+  return fmt::format("data_row(launch, step_start + {})", position.str());
+}
+
+std::string BodyWriter::element(const Access &access) const {
+  bool isScattered = hasScatteredRows(access.buffer);
+  SmallVector<std::string> terms = indicesOf(access.map, access.indices, isScattered);
+  for (auto [term, extent, stride] : llvm::zip_equal(terms, access.buffer.getType().getShape(),
+                                                     context.memory.strides(access.buffer))) {
+    if (isScattered && extent == prim::Symbol::Rows)
+      term = dataRow(term);
+    if (stride != "1")
+      term += " * " + stride;
+  }
+  return fmt::format("{}[{}]", context.bufferNames.at(access.buffer),
+                     terms.empty() ? "0" : llvm::join(terms, " + "));
+}
+
+/// Whether a worker's first tile discards what is loaded, so that it need not wait for it.
+static bool isUnusedInFirstTile(kernel::LoadOp load) {
+  auto select = load->hasOneUse() ? dyn_cast<arith::SelectOp>(*load->user_begin()) : nullptr;
+  return select && select.getCondition().getDefiningOp<kernel::FirstTileOp>() &&
+         select.getFalseValue() == load;
+}
+
+void BodyWriter::load(kernel::LoadOp op) {
+  Vectors vectors = vectorsOf(op);
+  Type stored = Layout(op.getBuffer()).storedType;
+  std::string registers = declare(spell(stored), nameOf(op), vectors.along);
+  std::string loop = (isUnusedInFirstTile(op) ? "if (!is_first_tile) " : "") + each(vectors);
+  if (vectors.length > 1)
+    out.line("{}load<{}>(&{}, &{});", loop, vectors.length, registers, element(op));
+  else
+    out.line("{}{} = {};", loop, registers, element(op));
+  define(op, stored == op.getType() ? registers : "bool(" + registers + ")");
+}
+
+//===----------------------------------------------------------------------===//
+// Arithmetic
+//===----------------------------------------------------------------------===//
+
+/// `v` and the op's place in its block, or `w` inside the reduction.
+std::string BodyWriter::nameOf(Operation *op) const {
+  return fmt::format("{}{}", isa<kernel::NestOp>(op->getParentOp()) ? 'v' : 'w',
+                     std::distance(op->getBlock()->begin(), op->getIterator()));
+}
+
+void BodyWriter::evaluate(Operation *op) {
+  Value result = op->getResult(0);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return define(result, spell(constant.getValue()));
+  if (isa<kernel::FirstTileOp>(op))
+    return define(result, "is_first_tile");
+
+  std::optional<std::string> expression;
+  if (auto position = dyn_cast<kernel::PositionOp>(op))
+    expression = indicesOf(position.getMap(), position.getIndices(), /*inBatch=*/true).front();
+  else if (auto extent = dyn_cast<kernel::ExtentOp>(op))
+    expression = extent.getSymbol() == prim::Symbol::Rows ? "batch_rows" : "launch.time";
+  else
+    expression = spell(op, llvm::map_to_vector(op->getOperands(),
+                                               [&](Value operand) { return names.at(operand); }));
+  if (!expression && !std::exchange(context.failed, true))
+    op->emitOpError("has no CUDA code");
+  out.line("const {} {} = {};", spell(result.getType()), nameOf(op), expression.value_or(""));
+  define(result, nameOf(op));
+}
+
+void BodyWriter::compute(ValueRange values, uint64_t mask, function_ref<void()> use) {
+  SetVector<Value> wanted(values.begin(), values.end());
+  for (size_t i = 0; i < wanted.size(); ++i)
+    if (Operation *op = wanted[i].getDefiningOp();
+        !isa<kernel::LoadOp, kernel::PositionOp, kernel::ReduceOp>(op))
+      wanted.insert_range(op->getOperands());
+  SmallVector<Operation *> ops;
+  loops.nest->walk([&](Operation *op) {
+    if (op->getNumResults() == 1 && wanted.contains(op->getResult(0)) && !isa<kernel::ReduceOp>(op))
+      ops.push_back(op);
+  });
+
+  for (Operation *op : ops)
+    if (auto access = dyn_cast<kernel::LoadOp>(op))
+      load(access);
+  auto writeArithmetic = [&] {
+    for (Operation *op : ops)
+      if (!isa<kernel::LoadOp>(op))
+        evaluate(op);
+    use();
+  };
+  std::string header = each(countedAxes(mask));
+  if (header.empty())
+    writeArithmetic();
+  else
+    out.scope(header, writeArithmetic);
+}
+
+//===----------------------------------------------------------------------===//
+// Effects
+//===----------------------------------------------------------------------===//
+
+/// A point past the end repeats one inside, so it needs no test of its own.
+void BodyWriter::check(kernel::CheckOp op) {
+  std::string position = "0";
+  std::string row = "-1";
+  if (std::optional<int64_t> rows = rowsAxisOf(loops.extents)) {
+    AffineMap identity = AffineMap::getMultiDimIdentityMap(1, op.getContext());
+    position = indicesOf(identity, loops.variables[*rows], /*inBatch=*/true).front();
+    row = dataRow(position);
+  }
+  out.line("if (!{})", names.at(op.getCondition()));
+  out.line("  record_fault(launch, (Fault *){}, {}, {}, {{{}, {}}});", Memory::kFaults,
+           context.numberOf(op), position, row, names.at(op.getValue()));
+}
+
+void BodyWriter::finish() {
+  kernel::NestOp nest = loops.nest;
+  SmallVector<Value> values;
+  SmallVector<std::pair<kernel::StoreOp, std::string>> results;
+  for (auto op : nest.getOps<kernel::StoreOp>()) {
+    values.push_back(op.getValue());
+    results.emplace_back(
+        op, declare(spell(Layout(op.getBuffer()).storedType), nameOf(op), vectorsOf(op).along));
+  }
+  for (auto op : nest.getOps<kernel::CheckOp>())
+    llvm::append_range(values, op->getOperands());
+
+  compute(values, llvm::maskTrailingOnes<uint64_t>(loops.rank), [&] {
+    for (auto op : nest.getOps<kernel::CheckOp>())
+      check(op);
+    for (auto &[op, registers] : results)
+      out.line("{} = {};", registers, names.at(op.getValue()));
+  });
+
+  std::string inside = isInside(llvm::to_vector(llvm::seq(loops.rank)));
+  for (auto &[op, registers] : results) {
+    Vectors vectors = vectorsOf(op);
+    std::string loop = each(vectors) + (inside.empty() ? "" : "if (" + inside + ") ");
+    if (vectors.length > 1)
+      out.line("{}store<{}>(&{}, &{});", loop, vectors.length, element(op), registers);
+    else
+      out.line("{}{} = {};", loop, element(op), registers);
+  }
+}
+
+} // namespace smallnn::cuda
