@@ -70,8 +70,8 @@ private:
     ThreadPlan plan = ThreadPlan::of(nest);
     double time = microseconds(cost.cycles(plan)) * static_cast<double>(repeats);
     longest = std::max(longest, time);
-    busy += time *
-            std::min(1.0, static_cast<double>(cost.warps(plan) * kWarpThreads) / SNN_BLOCK_THREADS);
+    busy += time * std::min(1.0, static_cast<double>(cost.warps(plan) * kWarpThreads) /
+                                     int{SNN_BLOCK_THREADS});
     if (isSingleThreaded(nest))
       return;
     std::string threads =

@@ -81,8 +81,9 @@ DEVICE void sync_team(const snn_launch &launch) {
   __syncthreads();
   if (gridDim.x == 1)
     return;
-  // Release and acquire are cumulative, so thread 0 orders the whole block's accesses. One barrier's
-  // arrivals add up to 2^32, so the high half counts barriers whatever the size of the grid.
+  // Release and acquire are cumulative, so thread 0 orders the whole block's accesses. One
+  // barrier's arrivals add up to 2^32, so the high half counts barriers whatever the size of the
+  // grid.
   if (threadIdx.x == 0) {
     const u64 share = blockIdx.x == 0 ? (1ULL << 32) - (gridDim.x - 1) : 1;
     const u64 before = add_release(&launch.state->arrivals, share);
