@@ -7,5 +7,6 @@ add_test(NAME lit
 add_subdirectory(Inputs)
 add_subdirectory(compiler)
 add_subdirectory(emulator)
+add_subdirectory(fuzz)
 add_subdirectory(jit)
 add_subdirectory(runtime)
