@@ -18,11 +18,12 @@ constexpr double kArithmeticLatency = 4;
 /// To find a thread's points, and to go round a loop.
 constexpr double kSetUpInstructions = 16;
 constexpr double kLoopInstructions = 3;
-/// A reduction's loop is unrolled up to this size, so that its loads overlap.
-constexpr double kUnrolledInstructions = 96;
+/// Unrolling a reduction's loop lets its loads overlap.
 constexpr int64_t kMaxUnroll = 8;
-/// Compile time and instruction cache: 25 more instructions must save 1% of the time.
-constexpr double kPricePerInstruction = 4e-4;
+/// An instruction is fetched in every step, and NVRTC spends 0.3 ms on it.
+constexpr double kCyclesPerInstructionOfCode = 2;
+/// The model of the banks is rough, so a conflict must win by this much.
+constexpr double kConflictHandicap = 1.25;
 /// Smaller products are bound by latency, and would lose precision for nothing.
 constexpr int64_t kTensorCoreSide = 16;
 constexpr int64_t kTensorCoreDepth = 32;
@@ -284,11 +285,9 @@ void ThreadCost::forEachSharing(ThreadPlan plan,
          plan.sharers *= 2) {
       int64_t share = llvm::PowerOf2Ceil(llvm::divideCeilSigned(sizes[axis], plan.sharers));
       plan.runs[axis] = std::min(longestRunAlong(axis), share);
-      auto fitting =
-          static_cast<uint64_t>(kUnrolledInstructions / demand(plan, inReduction).instructions);
-      plan.unroll = std::clamp<int64_t>(std::bit_floor(fitting), 1,
-                                        std::min(kMaxUnroll, share / plan.runs[axis]));
-      visit(plan);
+      for (plan.unroll = 1; plan.unroll <= std::min(kMaxUnroll, share / plan.runs[axis]);
+           plan.unroll *= 2)
+        visit(plan);
     }
     plan.runs[axis] = 1;
   }
@@ -326,14 +325,17 @@ ThreadPlan ThreadCost::best() const {
     Demand each = demand(plan, inReduction);
     Demand after = demand(plan, afterReduction);
     double sums = sumRegisters * static_cast<double>(llvm::product_of(plan.block));
-    if (std::max(sums + each.registers, after.registers) >
+    auto copies = static_cast<double>(plan.unroll);
+    if (std::max(sums + each.registers * copies, after.registers) >
         static_cast<double>(target.getRegisters()))
       return;
-    double code = after.instructions + each.instructions * static_cast<double>(plan.unroll) +
-                  2 * sums * llvm::Log2_64(plan.sharers);
-    double price = 1 + kPricePerInstruction * code;
-    if (double score = cycles(plan, bestScore / price) * price; score < bestScore)
-      std::tie(best, bestScore) = std::tie(plan, score);
+    double price = kCyclesPerInstructionOfCode * (after.instructions + each.instructions * copies +
+                                                  2 * sums * llvm::Log2_64(plan.sharers));
+    double time = cycles(plan, bestScore - price);
+    if (time + price < bestScore && bankConflicts(plan) > 1)
+      time *= kConflictHandicap;
+    if (time + price < bestScore)
+      std::tie(best, bestScore) = std::pair(plan, time + price);
   };
   forEachBlock([&](const ThreadPlan &blocked) { forEachSharing(blocked, consider); });
   return best;

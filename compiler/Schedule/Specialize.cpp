@@ -94,41 +94,34 @@ int64_t rowsOnChip(const Demand &demand, int64_t fixedBytes, int64_t most,
   return rows < target.getRowGranule() ? 0 : std::bit_floor<uint64_t>(std::min(rows, most));
 }
 
-/// Only training gets several forms: each costs NVRTC about half a second.
+/// Training gets two forms and the rest one: each takes NVRTC about a second.
 SmallVector<Form> formsForBlocks(prim::EntryKind kind, const Demand &demand,
                                  kernel::TargetAttr target) {
   bool trains = kind == prim::EntryKind::Train;
-  SmallVector<Form> forms;
+  int64_t tile = rowsOnChip(demand, demand.parameterBytes, 2 * kTileRows, target);
+  Form few;
+  Form many;
+  if (tile == 0) { // The weights stay off chip, and the blocks divide each product.
+    few = {.rowCapacity = 4 * kTileRows, .typicalRows = kTileRows, .typicalWorkers = kGridBlocks};
+    few.maxRows = few.rowCapacity;
+    many = {.typicalRows = trains ? kManyRows : kTileRows, .typicalWorkers = kGridBlocks};
+    return trains ? SmallVector<Form>{few, many} : SmallVector<Form>{many};
+  }
+
+  few = {.rowCapacity = std::min(tile, kSmallTileRows),
+         .typicalRows = std::min(tile, kSmallTileRows / 2),
+         .typicalWorkers = kClusterBlocks};
+  if (!trains || tile <= kSmallTileRows)
+    return {few};
+  few.maxRows = kManyRows;
+  many = {.rowCapacity = tile, .typicalRows = tile / 2, .typicalWorkers = kGridBlocks};
+
   double spareFlops = kOneBlockFlops - kFlopsPerStateByte * static_cast<double>(demand.stateBytes);
   auto affordable = static_cast<int64_t>(spareFlops / (demand.rowFlops + 1));
   if (int64_t rows = rowsOnChip(demand, demand.stateBytes, std::min(affordable, kTileRows), target);
-      trains && affordable >= target.getRowGranule() && rows > 0)
-    forms.push_back({.maxRows = rows,
-                     .rowCapacity = rows,
-                     .typicalRows = std::max(rows / 4, target.getRowGranule()),
-                     .isResident = true});
-
-  int64_t tile = rowsOnChip(demand, demand.parameterBytes, 2 * kTileRows, target);
-  if (tile == 0) { // The weights stay off chip, and the blocks divide each product.
-    if (trains)
-      forms.push_back({.maxRows = 4 * kTileRows,
-                       .rowCapacity = 4 * kTileRows,
-                       .typicalRows = kTileRows,
-                       .typicalWorkers = kGridBlocks});
-    forms.push_back({.typicalRows = trains ? kManyRows : kTileRows, .typicalWorkers = kGridBlocks});
-    return forms;
-  }
-  Form small = {.rowCapacity = std::min(tile, kSmallTileRows),
-                .typicalRows = std::min(tile, kSmallTileRows / 2),
-                .typicalWorkers = kClusterBlocks};
-  if (trains && tile > kSmallTileRows) {
-    small.maxRows = kManyRows;
-    forms.append(
-        {small, {.rowCapacity = tile, .typicalRows = tile / 2, .typicalWorkers = kGridBlocks}});
-  } else {
-    forms.push_back(small);
-  }
-  return forms;
+      rows > kSmallTileRows)
+    few = {.maxRows = rows, .rowCapacity = rows, .typicalRows = rows / 4, .isResident = true};
+  return {few, many};
 }
 
 void specialize(kernel::ScheduleOp general, SymbolTable &symbols) {

@@ -1,5 +1,6 @@
 #include "compiler/Analysis/ThreadCost.h"
 #include "compiler/Passes.h"
+#include "llvm/ADT/EquivalenceClasses.h"
 
 using namespace mlir;
 
@@ -9,29 +10,48 @@ namespace smallnn {
 
 namespace {
 
+/// Groups the nests that depend on each other. Within a phase, those are single-threaded.
+llvm::EquivalenceClasses<Operation *> findChains(ArrayRef<kernel::NestOp> phase) {
+  llvm::EquivalenceClasses<Operation *> chains;
+  for (kernel::NestOp nest : phase) {
+    chains.insert(nest);
+    for (Value buffer : Effects(nest).writes)
+      chains.unionSets(nest, buffer.getDefiningOp());
+  }
+  for (kernel::NestOp nest : phase)
+    for (Value buffer : Effects(nest).reads)
+      if (chains.contains(buffer.getDefiningOp()))
+        chains.unionSets(nest, buffer.getDefiningOp());
+  return chains;
+}
+
+/// Independent nests run side by side, each from the warp after the last one's.
+void mapPhase(kernel::ScheduleOp schedule, ArrayRef<kernel::NestOp> phase) {
+  int64_t workerWarps = kernel::TargetAttr::of(schedule).getThreads() / kWarpThreads;
+  llvm::EquivalenceClasses<Operation *> chains = findChains(phase);
+  DenseMap<Operation *, int64_t> firstWarps;
+  int64_t nextWarp = 0;
+  for (kernel::NestOp nest : phase) {
+    ThreadCost cost(nest, schedule.getTypicalRows(), schedule.getTypicalWorkers());
+    ThreadPlan plan = cost.best();
+    int64_t warps = cost.warps(plan);
+    auto [first, isNew] = firstWarps.try_emplace(chains.getLeaderValue(nest), nextWarp);
+    if (isNew)
+      nextWarp = (nextWarp + warps) % workerWarps;
+    plan.firstWarp = first->second;
+    plan.scattersWarps = nest.getOwner() == kernel::Owner::Split && warps < workerWarps;
+    plan.applyTo(nest);
+  }
+}
+
 struct MapThreadsPass : impl::MapThreadsBase<MapThreadsPass> {
   void runOnOperation() override {
-    kernel::ScheduleOp schedule = getOperation();
-    int64_t workerWarps = kernel::TargetAttr::of(schedule).getThreads() / kWarpThreads;
-    // The nests of a phase are independent, so they run side by side on the warps that are left.
-    int64_t nextWarp = 0;
-    schedule.walk<WalkOrder::PreOrder>([&](Operation *op) {
-      if (isa<kernel::SyncOp, kernel::BarrierOp>(op))
-        nextWarp = 0;
-      auto nest = dyn_cast<kernel::NestOp>(op);
-      if (!nest)
-        return WalkResult::advance();
-
-      ThreadCost cost(nest, schedule.getTypicalRows(), schedule.getTypicalWorkers());
-      ThreadPlan plan = cost.best();
-      int64_t warps = cost.warps(plan);
-      plan.scattersWarps = nest.getOwner() == kernel::Owner::Split && warps < workerWarps;
-      // Scalars share one thread, since they have no barriers between them.
-      plan.firstWarp = isSingleThreaded(nest)
-                           ? workerWarps - 1
-                           : std::exchange(nextWarp, (nextWarp + warps) % workerWarps);
-      plan.applyTo(nest);
-      return WalkResult::skip();
+    SmallVector<kernel::NestOp> phase;
+    getOperation().walk([&](Operation *op) {
+      if (auto nest = dyn_cast<kernel::NestOp>(op))
+        phase.push_back(nest);
+      else if (isa<kernel::SyncOp, kernel::BarrierOp, kernel::ScheduleOp>(op))
+        mapPhase(getOperation(), std::exchange(phase, {}));
     });
   }
 };

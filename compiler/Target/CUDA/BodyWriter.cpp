@@ -67,30 +67,42 @@ BodyWriter::Vectors BodyWriter::vectorsOf(const Access &access) const {
   return vectors;
 }
 
+std::string BodyWriter::inBatch(int64_t axis) const {
+  bool isInTile =
+      loops.extents[axis] == prim::Symbol::Rows && isa<kernel::TilesOp>(loops.nest->getParentOp());
+  return isInTile ? "(tile_start + " + axes[axis].index + ")" : axes[axis].index;
+}
+
 SmallVector<std::string> BodyWriter::indicesOf(AffineMap map, ValueRange variables,
-                                               bool inBatch) const {
+                                               bool countsFromBatch) const {
   SmallVector<std::string> values = llvm::map_to_vector(variables, [&](Value variable) {
     if (variable.getDefiningOp<kernel::WorkerOp>())
       return std::string("blockIdx.x");
     int64_t axis = loops.axisOf(variable);
-    bool isInTile = loops.extents[axis] == prim::Symbol::Rows &&
-                    isa<kernel::TilesOp>(loops.nest->getParentOp());
-    return inBatch && isInTile ? "(tile_start + " + axes[axis].index + ")" : axes[axis].index;
+    return countsFromBatch ? inBatch(axis) : axes[axis].index;
   });
   return llvm::map_to_vector(map.getResults(),
                              [&](AffineExpr index) { return spell(index, values); });
 }
 
-static std::string dataRow(StringRef position) {
-  return fmt::format("data_row(launch, step_start + {})", position.str());
+/// Declares the caller's row for each of the thread's points along the axis that `index` counts.
+std::string BodyWriter::dataRow(StringRef index) {
+  std::string &row = dataRows[index];
+  if (row.empty()) {
+    int64_t axis =
+        llvm::find_if(axes, [&](const Axis &a) { return a.index == index; }) - axes.begin();
+    SmallVector<int64_t> along = countedAxes(uint64_t{1} << axis);
+    row = declare("i64", fmt::format("row{}", axis), along);
+    out.line("{}{} = data_row(launch, step_start + {});", each(along), row, inBatch(axis));
+  }
+  return row;
 }
 
-std::string BodyWriter::element(const Access &access) const {
-  bool isScattered = hasScatteredRows(access.buffer);
-  SmallVector<std::string> terms = indicesOf(access.map, access.indices, isScattered);
+std::string BodyWriter::element(const Access &access) {
+  SmallVector<std::string> terms = indicesOf(access.map, access.indices);
   for (auto [term, extent, stride] : llvm::zip_equal(terms, access.buffer.getType().getShape(),
                                                      context.memory.strides(access.buffer))) {
-    if (isScattered && extent == prim::Symbol::Rows)
+    if (hasScatteredRows(access.buffer) && extent == prim::Symbol::Rows)
       term = dataRow(term);
     if (stride != "1")
       term += " * " + stride;
@@ -109,12 +121,18 @@ static bool isUnusedInFirstTile(kernel::LoadOp load) {
 void BodyWriter::load(kernel::LoadOp op) {
   Vectors vectors = vectorsOf(op);
   Type stored = Layout(op.getBuffer()).storedType;
-  std::string registers = declare(spell(stored), nameOf(op), vectors.along);
-  std::string loop = (isUnusedInFirstTile(op) ? "if (!is_first_tile) " : "") + each(vectors);
-  if (vectors.length > 1)
-    out.line("{}load<{}>(&{}, &{});", loop, vectors.length, registers, element(op));
-  else
-    out.line("{}{} = {};", loop, registers, element(op));
+  std::string source = element(op);
+  std::string registers = nameOf(op);
+  if (vectors.along.empty() && !isUnusedInFirstTile(op)) {
+    out.line("const {} {} = {};", spell(stored), registers, source);
+  } else {
+    registers = declare(spell(stored), registers, vectors.along);
+    std::string loop = (isUnusedInFirstTile(op) ? "if (!is_first_tile) " : "") + each(vectors);
+    if (vectors.length > 1)
+      out.line("{}load<{}>(&{}, &{});", loop, vectors.length, registers, source);
+    else
+      out.line("{}{} = {};", loop, registers, source);
+  }
   define(op, stored == op.getType() ? registers : "bool(" + registers + ")");
 }
 
@@ -137,7 +155,8 @@ void BodyWriter::evaluate(Operation *op) {
 
   std::optional<std::string> expression;
   if (auto position = dyn_cast<kernel::PositionOp>(op))
-    expression = indicesOf(position.getMap(), position.getIndices(), /*inBatch=*/true).front();
+    expression =
+        indicesOf(position.getMap(), position.getIndices(), /*countsFromBatch=*/true).front();
   else if (auto extent = dyn_cast<kernel::ExtentOp>(op))
     expression = extent.getSymbol() == prim::Symbol::Rows ? "batch_rows" : "launch.time";
   else
@@ -186,43 +205,47 @@ void BodyWriter::check(kernel::CheckOp op) {
   std::string position = "0";
   std::string row = "-1";
   if (std::optional<int64_t> rows = rowsAxisOf(loops.extents)) {
-    AffineMap identity = AffineMap::getMultiDimIdentityMap(1, op.getContext());
-    position = indicesOf(identity, loops.variables[*rows], /*inBatch=*/true).front();
-    row = dataRow(position);
+    position = inBatch(*rows);
+    row = fmt::format("data_row(launch, step_start + {})", position);
   }
   out.line("if (!{})", names.at(op.getCondition()));
   out.line("  record_fault(launch, (Fault *){}, {}, {}, {{{}, {}}});", Memory::kFaults,
            context.numberOf(op), position, row, names.at(op.getValue()));
 }
 
+void BodyWriter::store(kernel::StoreOp op, StringRef registers) {
+  Vectors vectors = vectorsOf(op);
+  std::string target = element(op);
+  std::string inside = isInside(llvm::to_vector(llvm::seq(loops.rank)));
+  std::string loop = each(vectors) + (inside.empty() ? "" : "if (" + inside + ") ");
+  if (vectors.length > 1)
+    out.line("{}store<{}>(&{}, &{});", loop, vectors.length, target, registers.str());
+  else
+    out.line("{}{} = {};", loop, target, registers.str());
+}
+
 void BodyWriter::finish() {
   kernel::NestOp nest = loops.nest;
+  uint64_t ownAxes = llvm::maskTrailingOnes<uint64_t>(loops.rank);
   SmallVector<Value> values;
-  SmallVector<std::pair<kernel::StoreOp, std::string>> results;
+  llvm::SmallMapVector<kernel::StoreOp, std::string, 4> arrays;
   for (auto op : nest.getOps<kernel::StoreOp>()) {
     values.push_back(op.getValue());
-    results.emplace_back(
-        op, declare(spell(Layout(op.getBuffer()).storedType), nameOf(op), vectorsOf(op).along));
+    if (!countedAxes(ownAxes).empty())
+      arrays[op] =
+          declare(spell(Layout(op.getBuffer()).storedType), nameOf(op), vectorsOf(op).along);
   }
   for (auto op : nest.getOps<kernel::CheckOp>())
     llvm::append_range(values, op->getOperands());
 
-  compute(values, llvm::maskTrailingOnes<uint64_t>(loops.rank), [&] {
+  compute(values, ownAxes, [&] {
     for (auto op : nest.getOps<kernel::CheckOp>())
       check(op);
-    for (auto &[op, registers] : results)
-      out.line("{} = {};", registers, names.at(op.getValue()));
+    for (auto &[op, element] : arrays)
+      out.line("{} = {};", element, names.at(op.getValue()));
   });
-
-  std::string inside = isInside(llvm::to_vector(llvm::seq(loops.rank)));
-  for (auto &[op, registers] : results) {
-    Vectors vectors = vectorsOf(op);
-    std::string loop = each(vectors) + (inside.empty() ? "" : "if (" + inside + ") ");
-    if (vectors.length > 1)
-      out.line("{}store<{}>(&{}, &{});", loop, vectors.length, element(op), registers);
-    else
-      out.line("{}{} = {};", loop, element(op), registers);
-  }
+  for (auto op : nest.getOps<kernel::StoreOp>())
+    store(op, arrays.empty() ? names.at(op.getValue()) : arrays[op]);
 }
 
 } // namespace smallnn::cuda

@@ -64,10 +64,15 @@ private:
   std::string each(const Vectors &vectors) const;
   std::string isInside(llvm::ArrayRef<int64_t> along) const;
   llvm::SmallVector<std::string> indicesOf(mlir::AffineMap map, mlir::ValueRange variables,
-                                           bool inBatch = false) const;
-  std::string element(const Access &access) const;
+                                           bool countsFromBatch = false) const;
+  /// The counted point's index, with rows counted from the start of the batch.
+  std::string inBatch(int64_t axis) const;
+  std::string dataRow(llvm::StringRef index);
+  /// May write declarations first.
+  std::string element(const Access &access);
   std::string nameOf(mlir::Operation *op) const;
   void load(kernel::LoadOp op);
+  void store(kernel::StoreOp op, llvm::StringRef registers);
   void evaluate(mlir::Operation *op);
   void check(kernel::CheckOp op);
 
@@ -76,6 +81,7 @@ private:
   const NestLoops &loops;
   llvm::ArrayRef<Axis> axes;
   llvm::DenseMap<mlir::Value, std::string> names;
+  llvm::StringMap<std::string> dataRows;
 };
 
 } // namespace smallnn::cuda

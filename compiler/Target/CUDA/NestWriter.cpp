@@ -2,6 +2,7 @@
 
 #include "compiler/Schedule/NestBuilder.h"
 #include "compiler/Target/CUDA/Spelling.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -21,17 +22,24 @@ public:
 
   void write() {
     out.line("// line {}: {}", lineOf(nest), loops.describe());
-    out.scope(nest.getOwner() == kernel::Owner::First ? "if (blockIdx.x == 0)" : "", [&] {
+    bool isFirsts = nest.getOwner() == kernel::Owner::First;
+    if (isSingleThreaded(nest))
+      return out.scope(
+          fmt::format("if ({}_thread({}) == 0)", isFirsts ? "grid" : "block", plan.firstWarp),
+          [&] { writeItem(); });
+    out.scope(isFirsts ? "if (blockIdx.x == 0)" : "", [&] {
       bool isSplit = nest.getOwner() == kernel::Owner::Split;
-      const char *type = mayBeHuge() ? "u64" : "u32";
+      const char *type = mostItems() > INT32_MAX ? "u64" : "u32";
       const char *thread = !isSplit             ? "block_thread"
                            : plan.scattersWarps ? "scattered_thread"
                                                 : "grid_thread";
       out.line("const {} items = {};", type, countItems(type));
+      std::string start = fmt::format("{} item = {}({}); {} < items", type, thread, plan.firstWarp,
+                                      hasIdleLanes() ? "item - item % WARP_THREADS" : "item");
+      if (mostItems() <= static_cast<double>(kernel::TargetAttr::of(nest).getThreads()))
+        return out.scope(fmt::format("if (const {})", start), [&] { writeItem(); });
       out.line("#pragma unroll 1");
-      out.scope(fmt::format("for ({} item = {}({}); {} < items; item += {}SNN_BLOCK_THREADS)", type,
-                            thread, plan.firstWarp,
-                            hasIdleLanes() ? "item - item % WARP_THREADS" : "item",
+      out.scope(fmt::format("for ({}; item += {}SNN_BLOCK_THREADS)", start,
                             isSplit ? "gridDim.x * " : ""),
                 [&] { writeItem(); });
     });
@@ -57,20 +65,24 @@ private:
     return points == 1 ? extentOf(axis) : fmt::format("ceil_div({}, {})", extentOf(axis), points);
   }
 
-  bool mayBeHuge() {
+  double mostItems() {
     int64_t rows = nest->getParentOfType<kernel::ScheduleOp>().getRowCapacity().value_or(INT32_MAX);
     auto items = static_cast<double>(plan.sharers);
-    for (prim::Extent extent : nest.getShape())
-      items *= static_cast<double>(extent == prim::Symbol::Time ? INT32_MAX
-                                                                : assumedExtent(extent, rows));
-    return items > INT32_MAX;
+    for (auto [axis, extent] : llvm::enumerate(nest.getShape()))
+      items *= static_cast<double>(llvm::divideCeilSigned(
+          extent == prim::Symbol::Time ? INT32_MAX : assumedExtent(extent, rows),
+          plan.groupPoints(axis)));
+    return items;
   }
 
   std::string countItems(StringRef type) const {
-    std::string product = fmt::format("{}({})", type.str(), plan.sharers);
-    for (int64_t axis : plan.order())
-      product += " * " + groupsAlong(axis);
-    return product;
+    auto factors =
+        llvm::map_to_vector(plan.order(), [&](int64_t axis) { return groupsAlong(axis); });
+    if (plan.sharers > 1 || factors.empty())
+      factors.push_back(std::to_string(plan.sharers));
+    if (type != "u32")
+      factors.front() = fmt::format("{}({})", type.str(), factors.front());
+    return llvm::join(factors, " * ");
   }
 
   /// Sharers exchange their totals, which takes whole warps. Lanes past the last item repeat the

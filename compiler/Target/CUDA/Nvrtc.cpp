@@ -85,8 +85,11 @@ Expected<Cubin> compileToCubin(const std::string &source, const Gpu &gpu) {
   scope_exit destroy([&] { kNvrtc.destroy(&program); });
 
   std::string architecture = "--gpu-architecture=" + gpu.name();
-  // Denormals are flushed as on the CPU. Division and square roots stay exact.
-  std::array options = {architecture.c_str(), "--std=c++17", "--ftz=true", "--disable-warnings",
+  // Denormals are flushed as on the CPU. Division and square roots stay exact. The kernels are
+  // compiled side by side.
+  std::array options = {architecture.c_str(), "--std=c++17",
+                        "--ftz=true",         "--disable-warnings",
+                        "--split-compile=0",  "--ptxas-options=--split-compile=0",
                         "--ptxas-options=-v"};
   int result = kNvrtc.compile(program, options.size(), options.data());
   std::string log = fetch(program, kNvrtc.logSize, kNvrtc.log);

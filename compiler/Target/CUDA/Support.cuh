@@ -27,7 +27,10 @@ DEVICE T minimum(T a, T b) {
 /// This thread's number, counting from the warp that starts a nest: within its block, within the
 /// grid block by block, or within the grid with neighbouring warps on different blocks.
 DEVICE u32 block_thread(u32 first_warp) {
-  return (threadIdx.x - first_warp * WARP_THREADS) % SNN_BLOCK_THREADS;
+  // Or else NVRTC computes every nest's indices ahead of the steps, and runs out of registers.
+  u32 thread = threadIdx.x;
+  asm volatile("" : "+r"(thread));
+  return (thread - first_warp * WARP_THREADS) % SNN_BLOCK_THREADS;
 }
 DEVICE u32 grid_thread(u32 first_warp) {
   return blockIdx.x * SNN_BLOCK_THREADS + block_thread(first_warp);
@@ -114,14 +117,15 @@ DEVICE u32 scramble(u32 x, u64 key, u32 round) {
 
 /// A permutation of the rows that needs no memory: a Feistel network on a rectangle that is less
 /// than one line larger than they are, applied again in the rare case that it leads outside them.
-DEVICE i64 shuffled(i64 position, i64 rows, u64 key) {
+__device__ __noinline__ i64 shuffled(i64 position, i64 rows, u64 key) {
   const int low_bits = (64 - __clzll(rows)) / 2;
   const u32 low_mask = (1U << low_bits) - 1;
   const u32 lines = (rows + low_mask) >> low_bits;
   do {
     u32 low = position & low_mask;
     u32 high = position >> low_bits;
-    EACH_RUN(round, 8, 2) {
+#pragma unroll 1
+    for (u32 round = 0; round < 8; round += 2) {
       low = (low + scramble(high, key, round)) & low_mask;
       high += __umulhi(scramble(low, key, round + 1), lines);
       high -= high < lines ? 0 : lines;
