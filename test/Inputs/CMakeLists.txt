@@ -2,7 +2,19 @@
 add_custom_command(OUTPUT classifier.so
   COMMAND smallnnc ${CMAKE_CURRENT_SOURCE_DIR}/classifier.mlir -o classifier.so
   DEPENDS smallnnc classifier.mlir)
-add_custom_target(TestArtifacts ALL DEPENDS classifier.so)
+
+# smallnn_emulated(<model> <architecture>) compiles a model for the CUDA emulator.
+function(smallnn_emulated model architecture)
+  add_custom_command(OUTPUT ${model}-${architecture}.so
+    COMMAND ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:EmulatedNvrtc>
+            $<TARGET_FILE:smallnnc> ${CMAKE_CURRENT_SOURCE_DIR}/${model}.mlir --target=cuda
+            --gpu-arch=${architecture} -o ${model}-${architecture}.so
+    DEPENDS smallnnc EmulatedCuda EmulatedNvrtc ${model}.mlir ../emulator/Prelude.cuh)
+endfunction()
+
+smallnn_emulated(classifier sm_90)
+smallnn_emulated(regressor sm_86)
+add_custom_target(TestArtifacts ALL DEPENDS classifier.so classifier-sm_90.so regressor-sm_86.so)
 
 # smallnn_probe(<name> <definitions>...) builds a variant of probe.c.
 function(smallnn_probe name)

@@ -9,6 +9,7 @@ add_dependencies(RuntimeFixtures TestArtifacts)
 add_executable(runtime-tests
   AllocationTest.cpp
   CheckpointTest.cpp
+  CudaTest.cpp
   FitTest.cpp
   LibraryTest.cpp
   ModelTest.cpp
@@ -18,7 +19,8 @@ add_executable(runtime-tests
   # The library does not export it.
   ${PROJECT_SOURCE_DIR}/runtime/Cuda/Team.cpp
 )
-target_link_libraries(runtime-tests PRIVATE RuntimeFixtures)
+# The runtime opens the driver by its name, and so gets the emulator that is linked here.
+target_link_libraries(runtime-tests PRIVATE RuntimeFixtures EmulatedCuda)
 target_precompile_headers(runtime-tests PRIVATE <filesystem> <gmock/gmock.h>)
 add_test(NAME runtime COMMAND runtime-tests)
 
