@@ -47,6 +47,15 @@ def test_source_is_compiled_for_the_gpu_that_is_named(smallnn_run, build, classi
     assert "was compiled for sm_80, but this GPU is sm_90" in error
 
 
+def test_too_much_shared_memory_is_refused_with_a_remedy(smallnn_run, build, pytestconfig):
+    # Its weights fit the 163 KiB of sm_80, whose code otherwise runs on sm_86.
+    arguments = [pytestconfig.rootpath / "bench" / "models" / "mlp64.mlir", "--target=cuda"]
+    sm_86 = environment(build, architecture=86)
+    error = smallnn_run.fails(*arguments, "--gpu-arch=sm_80", env=sm_86)
+    assert "but this GPU has 101376; compile it again with --gpu-arch=sm_86" in error
+    smallnn_run.succeeds(*arguments, "--gpu-arch=sm_86", env=sm_86)
+
+
 def test_without_a_gpu_it_says_what_is_missing(smallnn_run, cuda_classifier, classifier_source):
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "", "LD_LIBRARY_PATH": ""}
     for arguments in ([cuda_classifier], [classifier_source, "--target=cuda"]):
