@@ -10,6 +10,14 @@ from emulator.gpu import Gpu
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-orders",
+        action="store_true",
+        help="run each numerical test on the CUDA emulator in every thread order, not in one",
+    )
+
+
 class Tool:
     """Runs a program of the build, in the test's own directory."""
 

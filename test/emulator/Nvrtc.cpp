@@ -64,9 +64,10 @@ bool runClang(const fs::path &directory, int architecture) {
   const std::string definition = fmt::format("-DEMULATED_ARCHITECTURE={}", architecture);
   std::vector command = {CLANG_PATH,         "-std=c++17",   "-w", "-include",   PRELUDE_PATH,
                          definition.c_str(), source.c_str(), "-o", image.c_str()};
-  command.insert(command.end(), {"-O0", "-march=native", "-ffp-contract=fast", "-fno-math-errno",
+  command.insert(command.end(), {"-march=native", "-ffp-contract=fast", "-fno-math-errno",
                                  "-fno-strict-aliasing", "-fno-exceptions", "-fvisibility=hidden"});
   command.insert(command.end(), {"-fPIC", "-shared", "-fuse-ld=lld", "-nostdlib", "-lm", "-lc"});
+  command.push_back(std::getenv("SMALLNN_EMULATOR_OPTIMIZE") ? "-O1" : "-O0");
   if (std::getenv("SMALLNN_EMULATOR_SANITIZE"))
     command.insert(command.end(),
                    {"-fsanitize=address,alignment", "-fsanitize-trap=alignment",

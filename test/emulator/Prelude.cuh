@@ -6,9 +6,13 @@
 #define __device__
 #define __grid_constant__
 #define __launch_bounds__(...)
-#define __forceinline__ inline __attribute__((always_inline))
 #define __noinline__ __attribute__((noinline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
+#ifdef __OPTIMIZE__
+#define __forceinline__ inline __attribute__((always_inline))
+#else
+#define __forceinline__ inline
+#endif
 
 #define EMULATED_EXPORT extern "C" __attribute__((visibility("default")))
 EMULATED_EXPORT smallnn::emulator::Image emulated_image;
@@ -43,34 +47,25 @@ struct Entry<Function> {
   EMULATED_EXPORT const smallnn::emulator::Kernel emulated_kernel_##name =                         \
       smallnn::emulator::Entry<name>::kKernel;
 
-// A GPU traps on a misaligned vector. The sanitizer does not check the copy of a whole struct, so
-// vectors check themselves.
-#define EMULATED_CHECKED_COPIES(Vector)                                                            \
-  Vector() = default;                                                                              \
-  Vector(const Vector &other) { *this = other; }                                                   \
-  Vector &operator=(const Vector &other) {                                                         \
-    auto addresses = (unsigned long)this | (unsigned long)&other;                                  \
-    asm("" : "+r"(addresses)); /* Hides the alignment that the type promises. */                   \
-    if (addresses % sizeof(Vector))                                                                \
-      __builtin_trap();                                                                            \
-    return *(Vector *)__builtin_memmove(this, &other, sizeof(Vector));                             \
-  }
-
 struct __align__(8) float2 {
   float x, y;
-  float2(float x, float y) : x(x), y(y) {}
-  EMULATED_CHECKED_COPIES(float2)
 };
 struct __align__(16) float4 {
   float x, y, z, w;
-  float4(float x, float y, float z, float w) : x(x), y(y), z(z), w(w) {}
-  EMULATED_CHECKED_COPIES(float4)
 };
 struct __align__(16) double2 {
   double x, y;
-  double2(double x, double y) : x(x), y(y) {}
-  EMULATED_CHECKED_COPIES(double2)
 };
+
+// A GPU traps on a misaligned vector. The sanitizer does not check the copy of a whole struct, so
+// the cast that precedes it does.
+template <typename Pointer>
+__forceinline__ Pointer aligned_cast(const volatile void *address) {
+  if ((unsigned long)address % alignof(decltype(*Pointer())))
+    __builtin_trap();
+  return (Pointer)address;
+}
+#define reinterpret_cast aligned_cast
 
 // Barriers and collectives.
 

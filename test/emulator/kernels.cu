@@ -69,7 +69,7 @@ extern "C" __global__ void write_local(KERNEL_ARGUMENTS) {
 }
 
 extern "C" __global__ void read_vector(KERNEL_ARGUMENTS) {
-  const float4 vector = *(float4 *)(data + n);
+  const float4 vector = *reinterpret_cast<float4 *>(data + n);
   data[0] = vector.w;
 }
 

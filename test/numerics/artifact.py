@@ -12,7 +12,6 @@ from bench.binding import DTYPES, Role
 
 LIBC = ctypes.CDLL(None)
 ROWS = -1
-WORKSPACE_ALIGNMENT = 64
 # As a float of either width, a run of these is NaN.
 POISON = 0xFF
 
@@ -53,23 +52,25 @@ class Descriptor(ctypes.Structure):
         *((name, c_int32) for name in ("abi_version", "isa", "slot_count", "schedule_count")),
         ("slots", POINTER(Slot)),
         ("schedules", POINTER(Schedule)),
+        *((name, c_void_p) for name in ("name", "source", "cuda")),
     )
 
 
 class Fenced:
-    """A poisoned array that ends at a page which faults on any access, and follows more poison."""
+    """A poisoned array in more poison, as near as `alignment` lets it be to a page that faults."""
 
-    def __init__(self, shape, dtype):
+    def __init__(self, shape, dtype, alignment=1):
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize
         end = (size // mmap.PAGESIZE + 2) * mmap.PAGESIZE
         memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
         memory[:] = POISON
         assert LIBC.mprotect(c_void_p(memory.ctypes.data + end), mmap.PAGESIZE, 0) == 0
-        self.before = memory[: end - size]
-        self.array = memory[end - size : end].view(dtype).reshape(shape)
+        start = end - size - -size % alignment
+        self.margins = memory[:start], memory[start + size : end]
+        self.array = memory[start : start + size].view(dtype).reshape(shape)
 
     def is_intact(self):
-        return (self.before == POISON).all()
+        return all((margin == POISON).all() for margin in self.margins)
 
 
 def run_team(schedule, call, workers):
@@ -91,8 +92,10 @@ def run_team(schedule, call, workers):
 class Artifact:
     """An initialised model. `workers` is cut to what a schedule takes."""
 
+    WORKSPACE_ALIGNMENT = 64
+
     def __init__(self, path, *, seed=0, workers=1):
-        descriptor = Descriptor.in_dll(ctypes.CDLL(path), "smallnn_artifact")
+        descriptor = self.describe(path)
         self.schedules = descriptor.schedules[: descriptor.schedule_count]
         self.slots = {
             (slot.role, slot.name.decode()): slot
@@ -105,10 +108,21 @@ class Artifact:
         self._only(Role.SEED)[...] = seed
         self.run(Entry.INITIALIZE, {})
 
+    @staticmethod
+    def describe(path):
+        return Descriptor.in_dll(ctypes.CDLL(path), "smallnn_artifact")
+
+    def _alignment(self, role):
+        return 1
+
+    def _execute(self, schedule, call, workers, fences):
+        """Fills in the results of `call`, which points only into `fences`."""
+        run_team(schedule, call, workers)
+
     def _allocate(self, key, rows):
         slot = self.slots[key]
         shape = [rows if size == ROWS else size for size in slot.shape[: slot.rank]]
-        self.buffers[key] = Fenced(shape, DTYPES[slot.dtype])
+        self.buffers[key] = Fenced(shape, DTYPES[slot.dtype], self._alignment(slot.role))
 
     def _only(self, role):
         return next(buffer.array for key, buffer in self.buffers.items() if key[0] == role)
@@ -149,13 +163,13 @@ class Artifact:
         schedule = self.schedule(entry, call.batch_rows)
         workers = min(self.workers, schedule.max_workers)
         size = schedule.workspace_bytes(call, workers)
-        fences.append(Fenced([size + -size % WORKSPACE_ALIGNMENT], np.uint8))
+        fences.append(Fenced([size], np.uint8, self.WORKSPACE_ALIGNMENT))
         call.workspace = fences[-1].array.ctypes.data
         unchanged = (
             (Role.INPUT,) if entry <= Entry.TRAIN else (Role.INPUT, Role.PARAMETER, Role.STATE)
         )
         before = self.snapshot(unchanged)
-        run_team(schedule, call, workers)
+        self._execute(schedule, call, workers, fences)
         assert all(fence.is_intact() for fence in fences)
         assert self.snapshot(unchanged) == before
         call.loss = self._only(Role.LOSS_SUM).item() / rows

@@ -43,6 +43,7 @@ def spell(element, shape):
     return f"{element}[{', '.join(map(str, shape))}]" if shape else element
 
 
+@functools.cache
 def source(group, dtype):
     """A model whose output `N.value` is case N, and whose `N.x` is its gradient for `%x`."""
     lines, probes = [], {}
@@ -73,25 +74,38 @@ def with_floats(sample, dtype):
     return {name: x.to(dtype) if x.is_floating_point() else x for name, x in tensors.items()}
 
 
+@functools.cache
+def in_pytorch_by_sample(group, dtype):
+    """Gives each sample's inputs, and the results of every case."""
+    inputs = {name: with_floats(sample, DTYPES[dtype]) for name, sample in group.samples.items()}
+    return {name: (x, [in_pytorch(case, x) for case in group.cases]) for name, x in inputs.items()}
+
+
 @pytest.fixture(scope="module")
-def run_group(load):
+def finished_runs():
+    return {}
+
+
+@pytest.fixture
+def run_group(load, backend, finished_runs):
     """Gives, for each of a group's samples, its inputs, PyTorch's results and the model."""
 
-    @functools.cache
+    def run_sample(text, inputs, expected):
+        weights = {
+            f"{n}.weights": weights_like(results["value"])
+            for n, results in enumerate(expected)
+            if len(results) > 1
+        }
+        model = load(text)
+        model.predict(Tensors(inputs | weights))
+        return inputs, expected, model
+
     def run(group, dtype):
-        text, runs = source(group, dtype), {}
-        for name, sample in group.samples.items():
-            inputs = with_floats(sample, DTYPES[dtype])
-            expected = [in_pytorch(case, inputs) for case in group.cases]
-            weights = {
-                f"{n}.weights": weights_like(results["value"])
-                for n, results in enumerate(expected)
-                if len(results) > 1
-            }
-            model = load(text)
-            model.predict(Tensors(inputs | weights))
-            runs[name] = inputs, expected, model
-        return runs
+        key = group, dtype, backend.target, backend.order
+        if key not in finished_runs:
+            text, samples = source(group, dtype), in_pytorch_by_sample(group, dtype)
+            finished_runs[key] = {name: run_sample(text, *x) for name, x in samples.items()}
+        return finished_runs[key]
 
     return run
 

@@ -45,10 +45,10 @@ def train(model, twin, batches):
     twin.check_parameters_and_state()
 
 
-@pytest.mark.parametrize("rows", [5, 100, 150])
+@pytest.mark.parametrize("rows", [5, 100, "many"])
 @pytest.mark.parametrize("network", NETWORKS, ids=describe)
-def test_training_follows_pytorch(load, network, rows):
-    model = load(network.source)
+def test_training_follows_pytorch(load, count_rows, network, rows):
+    model, rows = load(network.source), count_rows(network.source, rows)
     train(model, network.twin(model), [network.batch(rows, seed) for seed in range(STEPS)])
 
 

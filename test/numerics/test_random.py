@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from artifact import Artifact, Entry
+from artifact import Entry
 from tolerances import Tolerance
 from torch.nn import init
 
@@ -139,28 +139,28 @@ def next_factors(artifact, rows=ROWS):
 
 
 @pytest.mark.parametrize(("name", "p"), [("w", 0.2), ("v", 0.5)])
-def test_dropout_zeroes_its_share_and_scales_the_rest(compiled, name, p):
-    factors = next_factors(Artifact(compiled(DROPOUT)))[name]
+def test_dropout_zeroes_its_share_and_scales_the_rest(load_artifact, name, p):
+    factors = next_factors(load_artifact(DROPOUT))[name]
     Tolerance.ELEMENT.check(factors, (factors != 0) / (1 - p))
     assert abs(np.mean(factors == 0) - p) < SIGMAS * math.sqrt(p * (1 - p) / factors.size)
     assert_independent_elements(factors)
     assert_uncorrelated(factors[:64], factors[64:128])
 
 
-def test_each_dropout_step_and_seed_has_its_own_mask(compiled):
-    artifact = Artifact(compiled(DROPOUT))
+def test_each_dropout_step_and_seed_has_its_own_mask(load_artifact):
+    artifact = load_artifact(DROPOUT)
     first = next_factors(artifact)
     assert_uncorrelated(first["w"], first["v"])
-    assert_uncorrelated(first["w"], next_factors(Artifact(compiled(DROPOUT), seed=1))["w"])
+    assert_uncorrelated(first["w"], next_factors(load_artifact(DROPOUT, seed=1))["w"])
     artifact.run(Entry.TRAIN, identity())
     assert_uncorrelated(first["w"], next_factors(artifact)["w"])
 
 
 @pytest.mark.parametrize("workers", [1, 3])
 @pytest.mark.parametrize("rows", [5, ROWS])
-def test_one_mask_serves_forward_and_backward_on_any_team(compiled, rows, workers):
-    factors = next_factors(Artifact(compiled(DROPOUT)), rows)
-    artifact = Artifact(compiled(DROPOUT), workers=workers)
+def test_one_mask_serves_forward_and_backward_on_any_team(load_artifact, rows, workers):
+    factors = next_factors(load_artifact(DROPOUT), rows)
+    artifact = load_artifact(DROPOUT, workers=workers)
     before = {name: artifact.get(Role.PARAMETER, name).astype(np.float64) for name in factors}
     loss = artifact.run(Entry.TRAIN, identity(rows)).loss
     Tolerance.LONG_SUM.check(np.float32(loss), sum((before[n] * factors[n]).sum() for n in factors))
@@ -170,8 +170,8 @@ def test_one_mask_serves_forward_and_backward_on_any_team(compiled, rows, worker
         )
 
 
-def test_prediction_and_evaluation_drop_nothing(compiled):
-    artifact = Artifact(compiled(DROPOUT))
+def test_prediction_and_evaluation_drop_nothing(load_artifact):
+    artifact = load_artifact(DROPOUT)
     w, v = (artifact.get(Role.PARAMETER, name).astype(np.float64) for name in "wv")
     artifact.run(Entry.PREDICT, identity())
     assert (artifact.get(Role.OUTPUT, "some") == w).all()

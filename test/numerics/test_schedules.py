@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from artifact import Artifact, Entry
+from artifact import Entry
 from networks import NARROW, WIDE, Mlp, in_f64
 from tolerances import Tolerance
 
@@ -43,35 +43,43 @@ def check_every_entry(artifact, network, rows):
     twin.check_parameters_and_state()
 
 
-def test_the_batch_sizes_here_reach_every_schedule(compiled):
-    artifact = Artifact(compiled(mlp(*WIDE).source))
+@pytest.mark.parametrize("network", TEAMS, ids=describe)
+def test_the_batch_sizes_here_reach_every_schedule(load_artifact, count_rows, network):
+    artifact, many = load_artifact(network.source), count_rows(network.source, "many")
     limits = {s.max_rows for s in artifact.schedules if s.entry == Entry.TRAIN}
-    assert {artifact.schedule(Entry.TRAIN, rows).max_rows for rows in (1, 100, 150)} == limits
+    assert {artifact.schedule(Entry.TRAIN, rows).max_rows for rows in (1, 100, many)} == limits
     assert artifact.schedule(Entry.TRAIN, 100).max_workers >= 5
-    assert artifact.schedule(Entry.TRAIN, 150).max_workers >= 5
+    assert artifact.schedule(Entry.TRAIN, many).max_workers >= 5
 
 
-@pytest.mark.parametrize("rows", [1, 2, 5, 8, 9, 16, 17, 63, 64, 65, 129])
+@pytest.mark.parametrize("rows", [1, 2, 5, 8, 9, 16, 17, 63, 64, 65, 129, "many"])
 @pytest.mark.parametrize("network", ODD_WIDTHS, ids=describe)
-def test_every_row_is_right_and_bytes_beside_buffers_are_untouched(compiled, network, rows):
-    check_every_entry(Artifact(compiled(network.source)), network, rows)
+def test_every_row_is_right_and_bytes_beside_buffers_are_untouched(
+    load_artifact, count_rows, network, rows
+):
+    check_every_entry(load_artifact(network.source), network, count_rows(network.source, rows))
 
 
 @pytest.mark.parametrize("workers", [1, 2, 3, 5])
-@pytest.mark.parametrize("rows", [1, 7, 9, 100, 128, 129, 333])
+@pytest.mark.parametrize("rows", [1, 7, 9, 100, 128, 129, 333, "many"])
 @pytest.mark.parametrize("network", TEAMS, ids=describe)
-def test_any_team_gives_the_same_result_to_rounding(compiled, network, rows, workers):
-    check_every_entry(Artifact(compiled(network.source), workers=workers), network, rows)
+def test_any_team_gives_the_same_result_to_rounding(
+    load_artifact, count_rows, network, rows, workers
+):
+    rows = count_rows(network.source, rows)
+    check_every_entry(load_artifact(network.source, workers=workers), network, rows)
 
 
 @pytest.mark.parametrize("workers", [1, 3])
 @pytest.mark.parametrize("shuffled", [False, True])
-@pytest.mark.parametrize(("rows", "batch_rows"), [(13, 5), (201, 100), (370, 150)])
+@pytest.mark.parametrize(("batch_rows", "last_rows"), [(5, 3), (100, 1), ("many", 70)])
 @pytest.mark.parametrize("network", TEAMS, ids=describe)
 def test_a_short_last_batch_is_averaged_over_its_real_rows(
-    compiled, network, rows, batch_rows, shuffled, workers
+    load_artifact, count_rows, network, batch_rows, last_rows, shuffled, workers
 ):
-    artifact = Artifact(compiled(network.source), workers=workers)
+    batch_rows = count_rows(network.source, batch_rows)
+    rows = 2 * batch_rows + last_rows
+    artifact = load_artifact(network.source, workers=workers)
     twin, data = network.twin(artifact), network.batch(rows)
     order = np.random.default_rng(0).permutation(rows) if shuffled else np.arange(rows)
     call = artifact.run(Entry.TRAIN, data, batch_rows=batch_rows, order=order if shuffled else None)
@@ -82,7 +90,7 @@ def test_a_short_last_batch_is_averaged_over_its_real_rows(
     twin.check_parameters_and_state()
 
 
-@pytest.mark.parametrize("threads", [1, 2, 3, 5])
+@pytest.mark.parametrize("threads", [1, 2, 3, 5, 9])
 def test_fit_follows_pytorch_at_any_thread_count(load, threads):
     network = mlp(*WIDE)
     model = load(network.source, threads=threads)
@@ -95,12 +103,13 @@ def test_fit_follows_pytorch_at_any_thread_count(load, threads):
 
 
 @pytest.mark.parametrize("workers", [1, 3])
-@pytest.mark.parametrize("batch_rows", [5, 100, 150])
-def test_the_same_team_and_seed_give_the_same_bits(compiled, batch_rows, workers):
+@pytest.mark.parametrize("batch_rows", [5, 100, "many"])
+def test_the_same_team_and_seed_give_the_same_bits(load_artifact, count_rows, batch_rows, workers):
     network = mlp(*WIDE)
+    batch_rows = count_rows(network.source, batch_rows)
 
     def train(seed):
-        artifact = Artifact(compiled(network.source), seed=seed, workers=workers)
+        artifact = load_artifact(network.source, seed=seed, workers=workers)
         artifact.run(Entry.TRAIN, network.batch(5 * batch_rows), batch_rows=batch_rows)
         return artifact.snapshot()
 
@@ -116,15 +125,18 @@ def test_a_batch_of_no_rows_is_an_error(load, network):
 
 
 @pytest.mark.parametrize("workers", [1, 2, 5])
-@pytest.mark.parametrize("rows", [5, 100, 150])
+@pytest.mark.parametrize("rows", [5, 100, "many"])
 @pytest.mark.parametrize("network", TEAMS, ids=describe)
-def test_a_bad_label_is_named_and_its_step_changes_nothing(compiled, network, rows, workers):
+def test_a_bad_label_is_named_and_its_step_changes_nothing(
+    load_artifact, count_rows, network, rows, workers
+):
+    rows = count_rows(network.source, rows)
     classes, data = network.widths[-1], network.batch(3 * rows)
-    clean = Artifact(compiled(network.source), workers=workers)
+    clean = load_artifact(network.source, workers=workers)
     clean.run(Entry.TRAIN, {name: x[:rows] for name, x in data.items()})
     # 2^32 is a good label if only its low half is read.
     for row, label in [(rows, -1), (rows + rows // 2, classes), (2 * rows - 1, 2**32)]:
-        artifact = Artifact(compiled(network.source), workers=workers)
+        artifact = load_artifact(network.source, workers=workers)
         labels = data["y"].copy()
         labels[row] = label
         call = artifact.run(Entry.TRAIN, data | {"y": labels}, batch_rows=rows)
@@ -134,15 +146,15 @@ def test_a_bad_label_is_named_and_its_step_changes_nothing(compiled, network, ro
 
 
 @pytest.mark.parametrize("workers", [1, 3])
-@pytest.mark.parametrize("rows", [5, 100, 150])
-def test_decaying_state_never_becomes_denormal(compiled, rows, workers):
+@pytest.mark.parametrize("rows", [5, 100, "many"])
+def test_decaying_state_never_becomes_denormal(load_artifact, count_rows, rows, workers):
     network = mlp(*WIDE)
-    artifact = Artifact(compiled(network.source), workers=workers)
+    artifact = load_artifact(network.source, workers=workers)
     smallest = np.finfo(np.float32).tiny
     names = ["0.weight.exp_avg", "0.weight.exp_avg_sq"]
     for name in names:
         artifact.buffers[Role.STATE, name].array[:] = smallest
-    batch = network.batch(rows)
+    batch = network.batch(count_rows(network.source, rows))
     batch["x"][:] = 0
     artifact.run(Entry.TRAIN, batch)
     assert not any(artifact.get(Role.STATE, name).view(np.int32).any() for name in names)
@@ -150,7 +162,7 @@ def test_decaying_state_never_becomes_denormal(compiled, rows, workers):
 
 @pytest.mark.parametrize("label", [0, -1], ids=["completed", "faulted"])
 @pytest.mark.parametrize("entry", list(Entry)[1:], ids=lambda entry: entry.name)
-def test_the_caller_keeps_its_denormals(compiled, entry, label):
+def test_the_caller_keeps_its_denormals(load_artifact, entry, label):
     network = mlp(*NARROW)
-    Artifact(compiled(network.source)).run(entry, network.batch(20) | {"y": np.full(20, label)})
+    load_artifact(network.source).run(entry, network.batch(20) | {"y": np.full(20, label)})
     assert (np.finfo(np.float32).tiny / np.float32(2)).view(np.int32) == 1 << 22

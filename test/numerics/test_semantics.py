@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from artifact import Artifact, Entry
+from artifact import Entry
 from networks import Twin
 from tolerances import Tolerance
 
@@ -127,7 +127,7 @@ def train_parameters(model, rows, scale=2):
     twin.check_parameters_and_state()
 
 
-@pytest.mark.parametrize("rows", [1, 5, 150])
+@pytest.mark.parametrize("rows", [1, 5, 150, 1100])
 def test_a_shared_weight_sums_its_gradients_and_is_updated_once(load, rows):
     train_parameters(load(PARAMETERS), rows)
 
@@ -186,9 +186,9 @@ def across_rows(p, x, y):
 
 
 @pytest.mark.parametrize("workers", [1, 3])
-@pytest.mark.parametrize("rows", [5, 64, 200])
-def test_a_loss_that_mixes_rows_and_holds_a_derivative_trains(compiled, rows, workers):
-    artifact = Artifact(compiled(ACROSS_ROWS), workers=workers)
+@pytest.mark.parametrize("rows", [5, 64, 200, 1100])
+def test_a_loss_that_mixes_rows_and_holds_a_derivative_trains(load_artifact, rows, workers):
+    artifact = load_artifact(ACROSS_ROWS, workers=workers)
     names = ["hidden.weight", "out.weight", "out.bias"]
     twin = Twin(artifact, names, across_rows, "sgd", {"lr": 0.1})
     batch = {"x": np.random.default_rng(0).normal(size=(rows, 9)), "y": np.arange(rows) % 3}

@@ -20,6 +20,8 @@ class Tolerance(enum.Enum):
     LONG_SUM = (32, "tensor")
     # Twenty steps, each of which starts from the errors of those before.
     TRAINING = (256, "tensor")
+    # Products of factors that have 10 bits of mantissa, and not 23.
+    TF32 = (2**13, "tensor")
 
     def admits(self, actual, expected):
         """Gives a bool for each element. NaN matches NaN, and zero matches a denormal."""
