@@ -6,12 +6,13 @@ namespace {
 
 class ApiRunner : public Runner {
 public:
-  explicit ApiRunner(Model &model) : model(model) {}
+  ApiRunner(Model &model, std::string name) : model(model), title(std::move(name)) {}
 
-  std::string name() const override { return "the API"; }
+  std::string name() const override { return title; }
 
   bool accepts(const Call &call) const override {
-    return !call.shuffled || call.entry == SNN_ENTRY_TRAIN;
+    // A CUDA kernel shuffles in an order of its own.
+    return !call.shuffled || (call.entry == SNN_ENTRY_TRAIN && !model.describe().cuda);
   }
 
   Result<Slots> run(const Call &call, Slots slots) override {
@@ -80,12 +81,15 @@ private:
   }
 
   Model &model;
+  std::string title;
   /// Eight bytes hold an element of any type.
   std::vector<std::vector<int64_t>> storage;
 };
 
 } // namespace
 
-std::unique_ptr<Runner> createApiRunner(Model &model) { return std::make_unique<ApiRunner>(model); }
+std::unique_ptr<Runner> createApiRunner(Model &model, std::string name) {
+  return std::make_unique<ApiRunner>(model, std::move(name));
+}
 
 } // namespace smallnn::fuzz

@@ -13,5 +13,7 @@ add_executable(fuzz-tests
   ${PROJECT_SOURCE_DIR}/runtime/Shuffle.cpp
 )
 target_link_libraries(fuzz-tests
-  PRIVATE SmallnnCompiler SmallnnSupport smallnn::runtime GTest::gtest_main)
+  PRIVATE SmallnnCompiler SmallnnSupport smallnn::runtime EmulatedCuda GTest::gtest_main)
+# The run path that finds the emulated driver finds the emulated NVRTC too.
+add_dependencies(fuzz-tests EmulatedNvrtc)
 add_test(NAME fuzz COMMAND fuzz-tests)

@@ -1,4 +1,5 @@
 // Random models against the float64 evaluator. SMALLNN_SEEDS=FIRST:COUNT chooses others or more.
+#include "test/emulator/Emulator.h"
 #include "test/fuzz/Trial.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/ErrorHandling.h"
@@ -11,11 +12,9 @@
 namespace smallnn::fuzz {
 namespace {
 
-constexpr const char *kDefaultSeeds = "0:20";
-
-auto seeds() {
+auto seeds(const char *byDefault) {
   const char *given = std::getenv("SMALLNN_SEEDS");
-  const auto [firstText, countText] = llvm::StringRef(given ? given : kDefaultSeeds).split(':');
+  const auto [firstText, countText] = llvm::StringRef(given ? given : byDefault).split(':');
   uint64_t first = 0;
   uint64_t count = 0;
   if (firstText.getAsInteger(10, first) || countText.getAsInteger(10, count))
@@ -33,21 +32,29 @@ CompileOptions cpuOptions(uint64_t seed) {
   return options;
 }
 
-using RandomModels = testing::TestWithParam<uint64_t>;
+/// Compiles the seed's model, and says which it is if the test fails or crashes.
+class RandomModelTest : public testing::TestWithParam<uint64_t> {
+protected:
+  RandomModelTest() { llvm::EnablePrettyStackTrace(); }
 
-TEST_P(RandomModels, MatchTheOracleOnTheCpu) {
-  const uint64_t seed = GetParam();
-  const RandomModel source(seed);
-  const CompileOptions options = cpuOptions(seed);
-  const std::string subject = fmt::format("SMALLNN_SEEDS={}:1, scheduled for {}\n{}", seed,
-                                          options.scheduleFor, source.text);
-  SCOPED_TRACE(subject);
-  llvm::EnablePrettyStackTrace();
-  const llvm::PrettyStackTraceString onCrash(subject.c_str());
+  Result<Model> load(const Compilation &compiled, snn_model_options options = {}) {
+    EXPECT_EQ(compiled.errors, "");
+    return Model::loadBytes(std::as_bytes(std::span(compiled.output)), options);
+  }
 
-  const Compilation compiled = compile({source.text, "model.mlir"}, options);
-  ASSERT_EQ(compiled.errors, "");
-  Result<Model> model = Model::loadBytes(std::as_bytes(std::span(compiled.output)));
+  uint64_t seed = GetParam();
+  RandomModel source{seed};
+  std::string subject = fmt::format("SMALLNN_SEEDS={}:1\n{}", seed, source.text);
+  testing::ScopedTrace onFailure{__FILE__, __LINE__, subject};
+  llvm::PrettyStackTraceString onCrash{subject.c_str()};
+};
+
+using OnCpu = RandomModelTest;
+using OnEmulator = RandomModelTest;
+
+TEST_P(OnCpu, MatchesTheOracle) {
+  SCOPED_TRACE("scheduled for " + cpuOptions(seed).scheduleFor);
+  Result<Model> model = load(compile({source.text, "model.mlir"}, cpuOptions(seed)));
   ASSERT_TRUE(model) << model.error().message;
 
   const snn_artifact &artifact = model->describe();
@@ -60,7 +67,29 @@ TEST_P(RandomModels, MatchTheOracleOnTheCpu) {
   expectOracleResults(source, artifact, runners, seed);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, RandomModels, seeds(), testing::PrintToStringParamName());
+TEST_P(OnEmulator, MatchesTheOracle) {
+  static constexpr std::array kOrders = {"random", "descending", "ascending"};
+  // sm_86 has no clusters, and so little shared memory that more buffers go off chip.
+  const int architecture = seed % 2 == 0 ? 90 : 86;
+  ASSERT_TRUE(
+      runtime::cuda::snn_emulator_set("ARCHITECTURE", std::to_string(architecture).c_str()));
+  ASSERT_TRUE(runtime::cuda::snn_emulator_set("ORDER", kOrders[seed % kOrders.size()]));
+  runtime::cuda::snn_emulator_recover();
+  const Compilation compiled =
+      compile({source.text, "model.mlir"},
+              {.target = Target::Cuda, .gpuArchitecture = architecture, .verify = true});
+  Result<Model> alone = load(compiled, {.blocks = 1});
+  Result<Model> team = load(compiled, {.blocks = 3});
+  ASSERT_TRUE(alone && team) << (alone ? team : alone).error().message;
+
+  Runners runners;
+  runners.push_back(createApiRunner(*alone, "one block"));
+  runners.push_back(createApiRunner(*team, "three blocks"));
+  expectOracleResults(source, alone->describe(), runners, seed);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeded, OnCpu, seeds("0:20"), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Seeded, OnEmulator, seeds("0:6"), testing::PrintToStringParamName());
 
 } // namespace
 } // namespace smallnn::fuzz

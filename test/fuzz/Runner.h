@@ -43,7 +43,7 @@ using Runners = std::vector<std::unique_ptr<Runner>>;
 std::unique_ptr<Runner> createOracle(const reference::Evaluator &evaluator);
 
 /// Goes through the public API alone, so it serves any target.
-std::unique_ptr<Runner> createApiRunner(Model &model);
+std::unique_ptr<Runner> createApiRunner(Model &model, std::string name = "the API");
 
 enum class TurnOrder : uint8_t { Ascending, Descending };
 

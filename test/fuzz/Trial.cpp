@@ -43,7 +43,7 @@ public:
       if (schedule.entry == SNN_ENTRY_INITIALIZE)
         continue;
       const int64_t least = std::exchange(coveredRows[schedule.entry], schedule.max_rows) + 1;
-      const int64_t most = std::min(schedule.max_rows, std::max(kMaxBatchRows, 2 * least));
+      const int64_t most = std::min(schedule.max_rows, least - 1 + kMaxBatchRows);
       // One batch near each end of the schedule's range, and often at that end.
       for (auto [end, toward] : {std::pair(least, most), std::pair(most, least)}) {
         const int64_t offset = dice.oneIn(3) ? 0 : dice.between(0, (most - least + 1) / 2);
@@ -61,11 +61,14 @@ private:
              runtime::isUsedBy(slot, entry) && !runtime::rowAxis(slot);
     });
     const int64_t fullBatches = entry == SNN_ENTRY_TRAIN ? 2 : 1;
-    return {.entry = entry,
-            .rows = isOneStep ? batchRows : fullBatches * batchRows + dice.between(1, batchRows),
-            .batchRows = batchRows,
-            .time = dice.pick({1, 2, 3, 5, 9}),
-            .shuffled = dice.oneIn(2)};
+    Call call{.entry = entry,
+              .rows = isOneStep ? batchRows : fullBatches * batchRows + dice.between(1, batchRows),
+              .batchRows = batchRows,
+              .time = dice.pick({1, 2, 3, 5, 9}),
+              .shuffled = dice.oneIn(2)};
+    call.shuffled &=
+        std::ranges::any_of(runners, [&](const auto &one) { return one->accepts(call); });
+    return call;
   }
 
   Slots drawData(const Call &call) {

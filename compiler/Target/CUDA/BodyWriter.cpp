@@ -44,11 +44,11 @@ std::string BodyWriter::each(const Vectors &vectors) const {
          fmt::format("EACH_RUN({}, {}, {}) ", last.counter, last.count, vectors.length);
 }
 
-std::string BodyWriter::isInside(ArrayRef<int64_t> along) const {
+std::string BodyWriter::isInside() const {
   SmallVector<StringRef> tests;
-  for (int64_t axis : along)
-    if (!axes[axis].isInside.empty())
-      tests.push_back(axes[axis].isInside);
+  for (const Axis &axis : axes.take_front(loops.rank))
+    if (!axis.isInside.empty())
+      tests.push_back(axis.isInside);
   return llvm::join(tests, " && ");
 }
 
@@ -200,7 +200,6 @@ void BodyWriter::compute(ValueRange values, uint64_t mask, function_ref<void()> 
 // Effects
 //===----------------------------------------------------------------------===//
 
-/// A point past the end repeats one inside, so it needs no test of its own.
 void BodyWriter::check(kernel::CheckOp op) {
   std::string position = "0";
   std::string row = "-1";
@@ -208,7 +207,8 @@ void BodyWriter::check(kernel::CheckOp op) {
     position = inBatch(*rows);
     row = fmt::format("data_row(launch, step_start + {})", position);
   }
-  out.line("if (!{})", names.at(op.getCondition()));
+  std::string inside = isInside();
+  out.line("if (!{}{}{})", names.at(op.getCondition()), inside.empty() ? "" : " && ", inside);
   out.line("  record_fault(launch, (Fault *){}, {}, {}, {{{}, {}}});", Memory::kFaults,
            context.numberOf(op), position, row, names.at(op.getValue()));
 }
@@ -216,7 +216,7 @@ void BodyWriter::check(kernel::CheckOp op) {
 void BodyWriter::store(kernel::StoreOp op, StringRef registers) {
   Vectors vectors = vectorsOf(op);
   std::string target = element(op);
-  std::string inside = isInside(llvm::to_vector(llvm::seq(loops.rank)));
+  std::string inside = isInside();
   std::string loop = each(vectors) + (inside.empty() ? "" : "if (" + inside + ") ");
   if (vectors.length > 1)
     out.line("{}store<{}>(&{}, &{});", loop, vectors.length, target, registers.str());

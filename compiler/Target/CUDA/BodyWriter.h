@@ -62,7 +62,8 @@ private:
 
   Vectors vectorsOf(const Access &access) const;
   std::string each(const Vectors &vectors) const;
-  std::string isInside(llvm::ArrayRef<int64_t> along) const;
+  /// Whether the counted point lies inside the nest; empty if it always does.
+  std::string isInside() const;
   llvm::SmallVector<std::string> indicesOf(mlir::AffineMap map, mlir::ValueRange variables,
                                            bool countsFromBatch = false) const;
   /// The counted point's index, with rows counted from the start of the batch.
