@@ -197,7 +197,6 @@ ThreadCost::Demand ThreadCost::demand(const ThreadPlan &plan, const Part &part) 
 }
 
 double ThreadCost::cycles(const ThreadPlan &plan, double bound) const {
-  // Own axes only: after the reduction, nothing varies with its axes.
   double instructions = kSetUpInstructions + demand(plan, afterReduction).instructions;
   double waits = afterReduction.latency;
   double iterations = 0;
@@ -265,6 +264,13 @@ void ThreadCost::forEachBlock(function_ref<void(const ThreadPlan &)> visit) cons
     plan.block[axis] = plan.runs[axis] = 1;
   };
   for (int64_t fastest : llvm::reverse(llvm::seq(loops.rank))) {
+    // Otherwise a warp's addresses, and so its conflicts, would change with the batch.
+    auto isContiguous = [&](const Operand &operand) {
+      return operand.strideBytes[fastest] == operand.elementBytes;
+    };
+    if (fastest + 1 < loops.rank && !loops.extents[fastest].isStatic() &&
+        llvm::none_of(afterReduction.operands, isContiguous))
+      continue;
     plan.fastestAxis = fastest;
     forEachSide(fastest, 1, [&] {
       visit(plan);

@@ -231,11 +231,13 @@ private:
     View target = viewAlong(result, prim::otherAxes(op.getAxes(), std::ssize(input.shape)),
                             input.shape.size());
     auto reduce = [&](double identity, auto combine) {
-      llvm::fill(result.reals, identity);
+      // A long sum in doubles would be less exact than the f64 code that it judges.
+      std::vector<long double> totals(result.reals.size(), identity);
       forEachPoint(
           input.shape,
-          [&](int64_t i, int64_t j) { result.reals[j] = combine(result.reals[j], input.reals[i]); },
+          [&](int64_t i, int64_t j) { totals[j] = combine(totals[j], input.reals[i]); },
           wholeView(input), target);
+      llvm::copy(totals, result.reals.begin());
     };
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     switch (op.getCombiner()) {

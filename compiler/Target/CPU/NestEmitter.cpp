@@ -13,6 +13,8 @@ namespace {
 
 /// A reduction is unrolled whole if that takes at most this many ops.
 constexpr int64_t kUnrolledOps = 200;
+/// Enough terms to hide the cost of a second set of accumulators.
+constexpr int64_t kSeparateTerms = 32;
 
 class NestEmitter {
 public:
@@ -124,6 +126,19 @@ private:
     return axes;
   }
 
+  /// Long inner loops start again from nothing, so that rounding errors grow with the length of
+  /// each loop and not with that of all together.
+  Values accumulateInner(ArrayRef<int64_t> axes, const Box &box, Values totals) {
+    int64_t rows = nest->getParentOfType<kernel::ScheduleOp>().getTypicalRows();
+    int64_t terms = assumedPoints(prim::extentsAt(context.loops.extents, axes), rows);
+    if (terms / plan.dotLanes < kSeparateTerms)
+      return accumulate(axes, box, std::move(totals));
+    Values parts = accumulate(axes, box, Values(totals.size(), identity(totals[0].getType())));
+    for (auto [total, part] : llvm::zip_equal(totals, parts))
+      total = combine(builder, reduction.getCombiner(), total, part);
+    return totals;
+  }
+
   Values accumulate(ArrayRef<int64_t> axes, Box box, Values totals) {
     if (axes.empty())
       return addTerms(box, totals, /*mask=*/{});
@@ -138,7 +153,7 @@ private:
                           axes.size() == 1 ? std::max<int64_t>(1, kUnrolledOps / ops) : 1,
                           [&](Index origin, Values carried) {
                             box.origin[axis] = origin;
-                            return accumulate(axes.drop_front(), box, std::move(carried));
+                            return accumulateInner(axes.drop_front(), box, std::move(carried));
                           });
     Index left = builder.sub(extent, whole);
     if (step == 1 || (left.isConstant() && left.offset == 0))

@@ -50,7 +50,8 @@ private:
       if (auto nest = dyn_cast<kernel::NestOp>(op)) {
         add(nest, rows, repeats);
       } else if (auto tiles = dyn_cast<kernel::TilesOp>(op)) {
-        int64_t share = llvm::divideCeilSigned(rows, blocks);
+        int64_t granule = kernel::TargetAttr::of(tiles).getRowGranule();
+        int64_t share = std::min(rows, llvm::divideCeilSigned(rows, blocks * granule) * granule);
         int64_t count = llvm::divideCeilSigned(
             share, *op.getParentOfType<kernel::ScheduleOp>().getRowCapacity());
         phases += fmt::format("   on {} tile(s) in each block:\n", count);

@@ -19,9 +19,12 @@ std::string spell(Type scalar) {
 static std::string spellFloat(FloatAttr constant) {
   APFloat value = constant.getValue();
   bool isSingle = constant.getType().isF32();
+  // Without headers, no other spelling is a constant expression.
   if (!value.isFinite())
-    return fmt::format("{}({:#x}) /* {} */", isSingle ? "__int_as_float" : "__longlong_as_double",
-                       value.bitcastToAPInt().getZExtValue(), value.convertToDouble());
+    return fmt::format("({1}.0{0} / 0.0{0})", isSingle ? "f" : "",
+                       value.isNaN()        ? 0
+                       : value.isNegative() ? -1
+                                            : 1);
   std::string digits = isSingle ? fmt::format("{:#}f", value.convertToFloat())
                                 : fmt::format("{:#}", value.convertToDouble());
   return value.isNegative() ? "(" + digits + ")" : digits;

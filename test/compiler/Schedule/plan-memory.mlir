@@ -128,3 +128,38 @@ module @a_buffer_sized_at_run_time_has_no_offset attributes {kernel.target = #av
     }
   }
 }
+
+// -----
+
+#gpu = #kernel.target<vector_bytes = 16, registers = 128, fast_bytes = 128, local_bytes = 128, threads = 256>
+
+// CHECK-LABEL: module @a_phase_holds_all_its_buffers_and_the_rest_go_off_chip
+// CHECK: fast_bytes = 128 : i64, worker_bytes = 64 : i64
+// CHECK-NEXT: kernel.buffer {fast, offset = 0 : i64}
+// CHECK-NEXT: kernel.buffer {fast, offset = 64 : i64}
+// CHECK-NEXT: kernel.buffer {offset = 0 : i64}
+// CHECK-NEXT: kernel.buffer {fast, offset = 0 : i64}
+module @a_phase_holds_all_its_buffers_and_the_rest_go_off_chip attributes {kernel.target = #gpu} {
+  kernel.schedule train {
+    %a = kernel.buffer : <f32[16]>
+    %b = kernel.buffer : <f32[16]>
+    %c = kernel.buffer : <f32[16]>
+    %d = kernel.buffer : <f32[16]>
+    kernel.steps {
+      kernel.nest (%i) in [16] {
+        %0 = kernel.load %a[%i] : <f32[16]>
+      }
+      kernel.nest (%i) in [16] {
+        %0 = kernel.load %b[%i] : <f32[16]>
+      }
+      kernel.nest (%i) in [16] {
+        %0 = kernel.load %c[%i] : <f32[16]>
+      }
+      kernel.sync
+      kernel.nest (%i) in [16] {
+        %0 = kernel.load %d[%i] : <f32[16]>
+      }
+      kernel.sync
+    }
+  }
+}

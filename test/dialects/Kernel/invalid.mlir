@@ -153,3 +153,15 @@ kernel.schedule train {
     kernel.barrier
   }
 }
+
+// -----
+
+module attributes {kernel.target = #kernel.target<vector_bytes = 16, registers = 128, fast_bytes = 101376, local_bytes = 101376, threads = 256>} {
+  kernel.schedule train {
+    kernel.steps {
+      // expected-error @below {{needs a run for each of its 1 loops}}
+      kernel.nest (%i) in [4] {
+      } {threads = #kernel.threads<runs = [1, 1]>}
+    }
+  }
+}
