@@ -166,7 +166,7 @@ int64_t ThreadCost::bankConflicts(const ThreadPlan &plan) const {
 }
 
 double ThreadCost::memoryCycles(const ThreadPlan &plan, const Part &part) const {
-  uint64_t ownAxes = llvm::maskTrailingOnes<uint64_t>(loops.rank);
+  auto ownAxes = llvm::maskTrailingOnes<uint64_t>(loops.rank);
   double total = 0;
   for (const Operand &operand : part.operands) {
     Addresses addresses = firstWarpAddresses(plan, operand);

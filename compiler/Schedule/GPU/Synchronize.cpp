@@ -25,8 +25,10 @@ void synchronize(Block &block) {
     bool lastNeedsNone = end == block.end() ? isa<kernel::ScheduleOp>(block.getParentOp())
                                             : isa<kernel::BarrierOp>(*end);
     SmallVector<Phase> phases = sortIntoPhases(block, begin, end, needsSync);
+    if (lastNeedsNone && !phases.empty())
+      phases.pop_back();
     for (const Phase &phase : phases)
-      if (isa<kernel::NestOp>(phase.back()) && !(lastNeedsNone && &phase == &phases.back()))
+      if (isa<kernel::NestOp>(phase.back()))
         endWith<kernel::SyncOp>(phase);
     if (end == block.end())
       break;

@@ -226,7 +226,7 @@ void BodyWriter::store(kernel::StoreOp op, StringRef registers) {
 
 void BodyWriter::finish() {
   kernel::NestOp nest = loops.nest;
-  uint64_t ownAxes = llvm::maskTrailingOnes<uint64_t>(loops.rank);
+  auto ownAxes = llvm::maskTrailingOnes<uint64_t>(loops.rank);
   SmallVector<Value> values;
   llvm::SmallMapVector<kernel::StoreOp, std::string, 4> arrays;
   for (auto op : nest.getOps<kernel::StoreOp>()) {

@@ -8,7 +8,7 @@ namespace smallnn::cuda {
 /// A number times some of the call's sizes, with `rows` for its longest step.
 struct Term {
   int64_t factor;
-  llvm::SmallVector<prim::Symbol, 2> symbols = {};
+  llvm::SmallVector<prim::Symbol, 2> symbols;
 
   Term times(prim::Extent extent) const;
   /// In a kernel; 64 bits wide if it has symbols.

@@ -93,7 +93,7 @@ Expected<Cubin> compileToCubin(const std::string &source, const Gpu &gpu) {
                         "--ptxas-options=-v"};
   int result = kNvrtc.compile(program, options.size(), options.data());
   std::string log = fetch(program, kNvrtc.logSize, kNvrtc.log);
-  StringRef messages = StringRef(log.c_str()).trim();
+  StringRef messages = StringRef(log).rtrim('\0').trim();
   if (result == Nvrtc::kInvalidOption)
     return createStringError("this NVRTC cannot compile for " + gpu.name() + ": " + messages);
   Cubin cubin{result == 0 ? fetch(program, kNvrtc.cubinSize, kNvrtc.cubin) : "",
