@@ -20,8 +20,6 @@ constexpr double kSetUpInstructions = 16;
 constexpr double kLoopInstructions = 3;
 /// Unrolling a reduction's loop lets its loads overlap.
 constexpr int64_t kMaxUnroll = 8;
-/// An instruction is fetched in every step, and NVRTC spends 0.3 ms on it.
-constexpr double kCyclesPerInstructionOfCode = 2;
 /// The model of the banks is rough, so a conflict must win by this much.
 constexpr double kConflictHandicap = 1.25;
 /// Smaller products are bound by latency, and would lose precision for nothing.
@@ -321,7 +319,7 @@ std::optional<ThreadPlan> ThreadCost::planForTensorCores() const {
   return plan;
 }
 
-ThreadPlan ThreadCost::best() const {
+ThreadPlan ThreadCost::best(double cyclesPerInstructionOfCode) const {
   if (std::optional<ThreadPlan> plan = planForTensorCores())
     return *plan;
   double sumRegisters = loops.reduction ? loops.reduction->getResult(0).getType().isF64() + 1 : 0;
@@ -335,8 +333,8 @@ ThreadPlan ThreadCost::best() const {
     if (std::max(sums + each.registers * copies, after.registers) >
         static_cast<double>(target.getRegisters()))
       return;
-    double price = kCyclesPerInstructionOfCode * (after.instructions + each.instructions * copies +
-                                                  2 * sums * llvm::Log2_64(plan.sharers));
+    double price = cyclesPerInstructionOfCode * (after.instructions + each.instructions * copies +
+                                                 2 * sums * llvm::Log2_64(plan.sharers));
     double time = cycles(plan, bestScore - price);
     if (time + price < bestScore && bankConflicts(plan) > 1)
       time *= kConflictHandicap;

@@ -16,8 +16,8 @@ public:
   /// A split nest is divided among `workers`.
   ThreadCost(kernel::NestOp nest, int64_t rows, int64_t workers);
 
-  /// The fastest plan that fits the registers.
-  ThreadPlan best() const;
+  /// The fastest plan that fits the registers, with a price on the length of its code.
+  ThreadPlan best(double cyclesPerInstructionOfCode) const;
   double cycles(const ThreadPlan &plan) const;
   /// The warps of work that one worker gets.
   int64_t warps(const ThreadPlan &plan) const;

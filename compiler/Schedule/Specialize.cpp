@@ -22,6 +22,7 @@ constexpr double kOneBlockFlops = 1e6;
 constexpr double kFlopsPerStateByte = 3;
 /// Up to this batch, a block has only a few rows, and its time goes in latency.
 constexpr int64_t kManyRows = 1024;
+constexpr int64_t kShortCodeReductions = 16;
 constexpr int64_t kSmallTileRows = 16;
 constexpr int64_t kClusterBlocks = 8;
 constexpr int64_t kGridBlocks = 128;
@@ -48,6 +49,7 @@ struct Demand {
         parameterBytes += bytesOf(slot);
     }
     for (auto nest : schedule.getSteps().getOps<kernel::NestOp>()) {
+      reductions += nest.getReduction() ? 1 : 0;
       if (nest.getReduction() && rowsAxisOf(nest.getShape()))
         rowBytes += bytesOf(Effects(nest).writes.front());
     }
@@ -59,6 +61,8 @@ struct Demand {
   /// Of inputs, outputs and the results of reductions. Fusion removes most other values.
   int64_t rowBytes = 0;
   double rowFlops;
+  /// A measure of the length of its code.
+  int64_t reductions = 0;
 };
 
 /// The attributes that a schedule gets here.
@@ -94,27 +98,28 @@ int64_t rowsOnChip(const Demand &demand, int64_t fixedBytes, int64_t most,
   return rows < target.getRowGranule() ? 0 : std::bit_floor<uint64_t>(std::min(rows, most));
 }
 
-/// Training gets two forms and the rest one: each takes NVRTC about a second.
+/// Each form takes NVRTC a second or so. Only training gets two, and only if its code is short.
 SmallVector<Form> formsForBlocks(prim::EntryKind kind, const Demand &demand,
                                  kernel::TargetAttr target) {
-  bool trains = kind == prim::EntryKind::Train;
+  bool getsTwo = kind == prim::EntryKind::Train && demand.reductions <= kShortCodeReductions;
   int64_t tile = rowsOnChip(demand, demand.parameterBytes, 2 * kTileRows, target);
-  Form few;
-  Form many;
   if (tile == 0) { // The weights stay off chip, and the blocks divide each product.
-    few = {.rowCapacity = 4 * kTileRows, .typicalRows = kTileRows, .typicalWorkers = kGridBlocks};
-    few.maxRows = few.rowCapacity;
-    many = {.typicalRows = trains ? kManyRows : kTileRows, .typicalWorkers = kGridBlocks};
-    return trains ? SmallVector<Form>{few, many} : SmallVector<Form>{many};
+    Form few = {.typicalRows = kTileRows, .typicalWorkers = kGridBlocks};
+    if (!getsTwo)
+      return {few};
+    few.maxRows = few.rowCapacity = 4 * kTileRows;
+    return {few, {.typicalRows = kManyRows, .typicalWorkers = kGridBlocks}};
   }
 
-  few = {.rowCapacity = std::min(tile, kSmallTileRows),
-         .typicalRows = std::min(tile, kSmallTileRows / 2),
-         .typicalWorkers = kClusterBlocks};
-  if (!trains || tile <= kSmallTileRows)
+  Form few = {.rowCapacity = std::min(tile, kSmallTileRows),
+              .typicalRows = std::min(tile, kSmallTileRows / 2),
+              .typicalWorkers = kClusterBlocks};
+  if (!getsTwo || tile <= kSmallTileRows) {
+    few.rowCapacity = std::min(tile, kTileRows);
     return {few};
+  }
   few.maxRows = kManyRows;
-  many = {.rowCapacity = tile, .typicalRows = tile / 2, .typicalWorkers = kGridBlocks};
+  Form many = {.rowCapacity = tile, .typicalRows = tile / 2, .typicalWorkers = kGridBlocks};
 
   double spareFlops = kOneBlockFlops - kFlopsPerStateByte * static_cast<double>(demand.stateBytes);
   auto affordable = static_cast<int64_t>(spareFlops / (demand.rowFlops + 1));

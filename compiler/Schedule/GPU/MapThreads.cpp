@@ -10,6 +10,14 @@ namespace smallnn {
 
 namespace {
 
+/// In cycles for each instruction. It is fetched in every step, and NVRTC spends 0.3 ms on it,
+/// which pays least in the entries that run least.
+double priceOfCode(kernel::ScheduleOp schedule) {
+  if (schedule.getKind() == prim::EntryKind::Initialize)
+    return 1000;
+  return schedule.getKind() == prim::EntryKind::Train ? 2 : 8;
+}
+
 /// Groups the nests that depend on each other. Within a phase, those are single-threaded.
 llvm::EquivalenceClasses<Operation *> findChains(ArrayRef<kernel::NestOp> phase) {
   llvm::EquivalenceClasses<Operation *> chains;
@@ -33,7 +41,7 @@ void mapPhase(kernel::ScheduleOp schedule, ArrayRef<kernel::NestOp> phase) {
   int64_t nextWarp = 0;
   for (kernel::NestOp nest : phase) {
     ThreadCost cost(nest, schedule.getTypicalRows(), schedule.getTypicalWorkers());
-    ThreadPlan plan = cost.best();
+    ThreadPlan plan = cost.best(priceOfCode(schedule));
     int64_t warps = cost.warps(plan);
     auto [first, isNew] = firstWarps.try_emplace(chains.getLeaderValue(nest), nextWarp);
     if (isNew)

@@ -55,8 +55,8 @@ std::string spell(AffineExpr index, ArrayRef<std::string> variables) {
 }
 
 /// In these formats, `a`, `b` and `c` are the operands, `sa` and `sb` the same as signed integers,
-/// `T` the result's type, `S` its signed form, and `f` the suffix of a math function. A
-/// comparison's key is its predicate.
+/// `T` the result's type and `S` its signed form. `f` is the suffix of a math function, and `call`
+/// takes it out of line in f64. A comparison's key includes its predicate.
 static const llvm::StringMap<StringRef> &formats() {
   static const llvm::StringMap<StringRef> kFormats = {
       {"arith.addf", "{a} + {b}"},
@@ -84,15 +84,15 @@ static const llvm::StringMap<StringRef> &formats() {
       {"arith.fptosi", "{T}({S}({a}))"},
       {"math.absf", "fabs{f}({a})"},
       {"math.sqrt", "sqrt{f}({a})"},
-      {"math.exp", "exp{f}({a})"},
-      {"math.expm1", "expm1{f}({a})"},
-      {"math.log", "log{f}({a})"},
-      {"math.log1p", "log1p{f}({a})"},
-      {"math.tanh", "tanh{f}({a})"},
-      {"math.sin", "sin{f}({a})"},
-      {"math.cos", "cos{f}({a})"},
-      {"math.erf", "erf{f}({a})"},
-      {"math.powf", "pow{f}({a}, {b})"},
+      {"math.exp", "{call}exp{f}({a})"},
+      {"math.expm1", "{call}expm1{f}({a})"},
+      {"math.log", "{call}log{f}({a})"},
+      {"math.log1p", "{call}log1p{f}({a})"},
+      {"math.tanh", "{call}tanh{f}({a})"},
+      {"math.sin", "call_sin{f}({a})"},
+      {"math.cos", "call_cos{f}({a})"},
+      {"math.erf", "{call}erf{f}({a})"},
+      {"math.powf", "call_pow{f}({a}, {b})"},
       {"arith.cmpf oeq", "{a} == {b}"},
       {"arith.cmpf ogt", "{a} > {b}"},
       {"arith.cmpf oge", "{a} >= {b}"},
@@ -143,7 +143,8 @@ std::optional<std::string> spell(Operation *op, ArrayRef<std::string> operands) 
   return fmt::format(fmt::runtime(std::string_view(format)), fmt::arg("a", plain(0)),
                      fmt::arg("b", plain(1)), fmt::arg("c", plain(2)), fmt::arg("sa", asSigned(0)),
                      fmt::arg("sb", asSigned(1)), fmt::arg("T", spell(type)),
-                     fmt::arg("S", signedType(type)), fmt::arg("f", type.isF32() ? "f" : ""));
+                     fmt::arg("S", signedType(type)), fmt::arg("call", type.isF32() ? "" : "call_"),
+                     fmt::arg("f", type.isF32() ? "f" : ""));
 }
 
 std::string spellCombining(prim::Combiner combiner, StringRef total, StringRef term) {

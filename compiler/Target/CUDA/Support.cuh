@@ -22,11 +22,24 @@ DEVICE T minimum(T a, T b) {
   return a < b || a != a ? a : b;
 }
 
-// Threads ---------------------------------------------------------------------------------------
+/// Calls a long function of the math library without copying it to every point of a block.
+#define OUT_OF_LINE(function)                                                                      \
+  template <typename T, typename... Others>                                                        \
+  __device__ __noinline__ T call_##function(T x, Others... others) {                               \
+    return function(x, others...);                                                                 \
+  }
+// clang-format off
+OUT_OF_LINE(sinf) OUT_OF_LINE(cosf) OUT_OF_LINE(powf) OUT_OF_LINE(sin) OUT_OF_LINE(cos)
+OUT_OF_LINE(pow) OUT_OF_LINE(exp) OUT_OF_LINE(expm1) OUT_OF_LINE(log) OUT_OF_LINE(log1p)
+OUT_OF_LINE(tanh) OUT_OF_LINE(erf)
+    // clang-format on
 
-/// This thread's number, counting from the warp that starts a nest: within its block, within the
-/// grid block by block, or within the grid with neighbouring warps on different blocks.
-DEVICE u32 block_thread(u32 first_warp) {
+    // Threads
+    // ---------------------------------------------------------------------------------------
+
+    /// This thread's number, counting from the warp that starts a nest: within its block, within
+    /// the grid block by block, or within the grid with neighbouring warps on different blocks.
+    DEVICE u32 block_thread(u32 first_warp) {
   // Or else NVRTC computes every nest's indices ahead of the steps, and runs out of registers.
   u32 thread = threadIdx.x;
   asm volatile("" : "+r"(thread));
