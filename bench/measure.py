@@ -2,7 +2,8 @@
 
 import math
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -33,15 +34,41 @@ class Limits:
 
 
 def time_engines(
-    workload: Workload, workers: Sequence[Worker], settings: Settings, rounds: int, seconds: float
+    workload: Workload,
+    workers: Sequence[Worker],
+    settings: Settings,
+    rounds: int,
+    seconds: float,
+    on_error: Callable[[Engine, Exception], None] | None = None,
 ) -> dict[Engine, Timing]:
-    """The engines take turns, so that a drift in the machine's speed falls on all alike."""
-    starts = [worker.start(workload, settings) for worker in workers]
-    table = [[worker.time_epoch(seconds / rounds) for worker in workers] for _ in range(rounds)]
+    """The engines take turns, so that a drift in the machine's speed falls on all alike.
+
+    With `on_error`, an engine that fails is left out, and the others go on.
+    """
+    rounds_us: dict[Worker, list[float]] = {worker: [] for worker in workers}
+
+    @contextmanager
+    def turn_of(worker: Worker) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not on_error:
+                raise
+            on_error(worker.engine, error)
+            del rounds_us[worker]
+
+    starts = {}
+    for worker in workers:
+        with turn_of(worker):
+            starts[worker] = worker.start(workload, settings)
+    for _ in range(rounds):
+        for worker, times in [*rounds_us.items()]:
+            with turn_of(worker):
+                times.append(1e6 * worker.time_epoch(seconds / rounds) / workload.steps_per_epoch)
     timings = {}
-    for i, (worker, (losses, compile_seconds)) in enumerate(zip(workers, starts, strict=True)):
-        rounds_us = [1e6 * row[i] / workload.steps_per_epoch for row in table]
-        timings[worker.engine] = Timing(median(rounds_us), rounds_us, compile_seconds, losses)
+    for worker, times in rounds_us.items():
+        losses, compile_seconds = starts[worker]
+        timings[worker.engine] = Timing(median(times), times, compile_seconds, losses)
     return timings
 
 

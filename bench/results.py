@@ -25,9 +25,9 @@ class Result:
     losses_agree: bool | None  # None if there is nothing to compare with
 
 
-def _agree(ours: Timing, theirs: Timing, steps: int) -> bool:
+def losses_agree(ours: Timing, theirs: Timing, steps: int, *, tf32: bool = False) -> bool:
     # Engines differ only in rounding, but that can flip a relu, and training amplifies it.
-    tolerance = 1e-5 + 4e-6 * steps
+    tolerance = (1e-3 if tf32 else 1e-5) + 4e-6 * steps
     pairs = zip(ours.first_losses, theirs.first_losses, strict=True)
     return all(math.isfinite(a) and math.isclose(a, b, rel_tol=tolerance) for a, b in pairs)
 
@@ -38,7 +38,7 @@ def compare(
     timing = timings[engine]
     peers = {name: timings[peer] for name, peer in PEERS.items() if peer in timings}
     checks = [
-        _agree(timing, theirs, workload.steps_per_epoch)
+        losses_agree(timing, theirs, workload.steps_per_epoch)
         for other, theirs in timings.items()
         if other != engine and other.keeps_order and engine.keeps_order
     ]
@@ -57,31 +57,31 @@ def compare(
     )
 
 
-def _round(value: float) -> str:
+def format_number(value: float) -> str:
     """To three figures, without an exponent."""
     return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}"
 
 
-def _line(workload: str, engine: str, cells: Sequence[str]) -> str:
-    return f"{workload:<14}{engine:<16}" + "".join(f"{cell:>10}" for cell in cells)
+def format_line(workload: str, engine: str, cells: Sequence[str]) -> str:
+    return f"{workload:<18}{engine:<16}" + "".join(f"{cell:>10}" for cell in cells)
 
 
 def format_result(result: Result, *, with_header: bool) -> str:
-    cells = {"us/step": _round(result.timing.step_us)}
+    cells = {"us/step": format_number(result.timing.step_us)}
     for name, peer in result.peers.items():
-        cells[f"{name} us"] = _round(peer.step_us)
-        cells[f"vs {name}"] = f"{_round(result.speedups[name])}x"
+        cells[f"{name} us"] = format_number(peer.step_us)
+        cells[f"vs {name}"] = f"{format_number(result.speedups[name])}x"
     cells |= {
-        "GFLOP/s": _round(result.gflops),
+        "GFLOP/s": format_number(result.gflops),
         "of peak": f"{result.share_of_peak:.0%}",
-        "floor us": _round(result.limits.floor_us),
+        "floor us": format_number(result.limits.floor_us),
         "of floor": f"{result.over_floor:.2f}x",
         "compile": f"{result.timing.compile_seconds:.2f} s",
         "loss": f"{result.timing.first_losses[0]:#.6g}",
         "check": {True: "agrees", False: "DIFFERS", None: "-"}[result.losses_agree],
     }
-    lines = [_line("workload", "engine", [*cells])] if with_header else []
-    lines.append(_line(result.workload, result.engine, [*cells.values()]))
+    lines = [format_line("workload", "engine", [*cells])] if with_header else []
+    lines.append(format_line(result.workload, result.engine, [*cells.values()]))
     if result.losses_agree is False:
         timings = {result.engine: result.timing, **result.peers}
         lines += [f"  first losses of {name}: {t.first_losses}" for name, t in timings.items()]

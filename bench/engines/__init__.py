@@ -6,6 +6,9 @@ They are imported only in their own processes, so that no engine pays for anothe
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+Train = Callable[[], list[float]]  # runs some more epochs, and gives their mean losses
 
 
 @dataclass(frozen=True)
@@ -13,11 +16,13 @@ class Settings:
     build: Path
     threads: int = 1
     cpu: str = "native"
+    device: Literal["cpu", "cuda"] = "cpu"  # of the peers
+    tf32: bool = False
 
 
 @dataclass(frozen=True)
 class Trainer:
-    train: Callable[[], list[float]]  # runs some more epochs, and gives their mean losses
+    train: Train
     compile_seconds: float = 0
 
 
@@ -27,6 +32,7 @@ class Engine:
     module: str
     function: str = "prepare"
     keeps_order: bool = True  # otherwise its losses cannot match the others'
+    arguments: tuple[int, ...] = ()  # for the function, after the workload and the settings
 
 
 SMALLNN = Engine("smallnn", "smallnn")

@@ -32,6 +32,11 @@ def _apply(layer: Layer, parameters: Tree, value: jax.Array) -> jax.Array:
 
 def prepare(workload: Workload, settings: Settings) -> Trainer:
     """XLA starts one thread for each core that the process is pinned to."""
+    jax.config.update("jax_default_device", jax.devices(settings.device)[0])
+    if settings.device == "cuda":
+        # Left alone, JAX takes TF32 wherever the GPU has it.
+        precision = "tensorfloat32" if settings.tf32 else "float32"
+        jax.config.update("jax_default_matmul_precision", precision)
     optimizer = optax.adam(LEARNING_RATE)
 
     def objective(parameters: Tree, batch: Tree) -> jax.Array:

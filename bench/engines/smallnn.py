@@ -2,13 +2,14 @@
 
 import subprocess
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from bench.binding import Model, Tensors
-from bench.engines import Settings, Trainer
+from bench.engines import Settings, Train, Trainer
 from bench.layers import Activation, Layer, Linear
 from bench.workloads import LEARNING_RATE, Workload
 
@@ -67,14 +68,21 @@ def _open(workload: Workload, settings: Settings, *, jit: bool = False) -> tuple
     return model, seconds
 
 
+def fitting(model: Model, data: Tensors, workload: Workload, *, shuffle: bool = False) -> Train:
+    epochs, rows = workload.epochs_per_call, workload.batch_rows
+    return partial(model.fit, data, epochs=epochs, batch_rows=rows, shuffle=shuffle)
+
+
+def stepping(model: Model, batches: Sequence[Tensors]) -> Train:
+    """One call from Python for each step, so the time includes that of ctypes."""
+    return lambda: [fmean([model.step(batch) for batch in batches])]
+
+
 def prepare(
     workload: Workload, settings: Settings, *, jit: bool = False, shuffle: bool = False
 ) -> Trainer:
     model, seconds = _open(workload, settings, jit=jit)
-    data, epochs, rows = Tensors(workload.data), workload.epochs_per_call, workload.batch_rows
-    return Trainer(
-        partial(model.fit, data, epochs=epochs, batch_rows=rows, shuffle=shuffle), seconds
-    )
+    return Trainer(fitting(model, Tensors(workload.data), workload, shuffle=shuffle), seconds)
 
 
 prepare_jit = partial(prepare, jit=True)
@@ -82,7 +90,5 @@ prepare_shuffled = partial(prepare, shuffle=True)
 
 
 def prepare_steps(workload: Workload, settings: Settings) -> Trainer:
-    """One call from Python for each step, so the time includes that of ctypes."""
     model, seconds = _open(workload, settings)
-    batches = [Tensors(batch) for batch in workload.batches]
-    return Trainer(lambda: [fmean([model.step(batch) for batch in batches])], seconds)
+    return Trainer(stepping(model, [Tensors(batch) for batch in workload.batches]), seconds)

@@ -1,8 +1,8 @@
 """Eager PyTorch at its best: fused Adam, denormals flushed, batches sliced beforehand."""
 
+import math
 from collections.abc import Callable
 from functools import partial
-from statistics import fmean
 
 import torch
 import torch.nn.functional as F
@@ -12,6 +12,7 @@ from bench.engines import Settings, Trainer
 from bench.layers import Activation, Layer, Linear
 from bench.workloads import LEARNING_RATE, Workload
 
+_STEPS_PER_WAIT = 100  # on a GPU, enough to hide the cost of waiting for the losses
 _LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mse": F.mse_loss,
     "cross_entropy": F.cross_entropy,
@@ -30,26 +31,44 @@ def _translate(layer: Layer, parameters: dict[str, Tensor]) -> Callable[[Tensor]
     raise NotImplementedError(layer)
 
 
-def prepare(workload: Workload, settings: Settings) -> Trainer:
-    # Before any worker thread starts, so that each inherits it.
-    torch.set_flush_denormal(True)
-    torch.set_num_threads(settings.threads)
-    parameters = {k: torch.tensor(v, requires_grad=True) for k, v in workload.parameters.items()}
-    layers = [_translate(layer, parameters) for layer in workload.layers]
-    optimizer = torch.optim.Adam(parameters.values(), lr=LEARNING_RATE, fused=True)
-    batches = [
-        ([torch.tensor(batch[name]) for name in workload.features], torch.tensor(batch["y"]))
-        for batch in workload.batches
-    ]
+class Training:
+    """Nothing in `run` waits for the device, so it can also be captured in a CUDA graph."""
 
-    def step(features: list[Tensor], target: Tensor) -> float:
+    def __init__(self, workload: Workload, settings: Settings, *, capturable: bool = False) -> None:
+        # Before any worker thread starts, so that each inherits it.
+        torch.set_flush_denormal(True)
+        torch.set_num_threads(settings.threads)
+        on_gpu = settings.device == "cuda"
+        torch.set_float32_matmul_precision("high" if on_gpu and settings.tf32 else "highest")
+        tensor = partial(torch.tensor, device=settings.device)
+        self.parameters = {k: tensor(v, requires_grad=True) for k, v in workload.parameters.items()}
+        self.optimizer = torch.optim.Adam(
+            self.parameters.values(), lr=LEARNING_RATE, fused=True, capturable=capturable
+        )
+        self._layers = [_translate(layer, self.parameters) for layer in workload.layers]
+        self._loss = _LOSSES[workload.loss]
+        self._batches = [
+            ([tensor(batch[name]) for name in workload.features], tensor(batch["y"]))
+            for batch in workload.batches
+        ]
+        self._epochs = math.ceil(_STEPS_PER_WAIT / workload.steps_per_epoch) if on_gpu else 1
+
+    def _step(self, features: list[Tensor], target: Tensor) -> Tensor:
         value = torch.cat(features, dim=1) if len(features) > 1 else features[0]
-        for layer in layers:
+        for layer in self._layers:
             value = layer(value)
-        loss = _LOSSES[workload.loss](value, target)
-        optimizer.zero_grad()
+        loss = self._loss(value, target)
+        self.optimizer.zero_grad()
         torch.autograd.backward(loss)
-        optimizer.step()
-        return loss.item()
+        self.optimizer.step()
+        return loss.detach()
 
-    return Trainer(lambda: [fmean([step(*batch) for batch in batches])])
+    def run(self) -> Tensor:
+        """Trains for some epochs, and gives their mean losses."""
+        losses = [self._step(*batch) for _ in range(self._epochs) for batch in self._batches]
+        return torch.stack(losses).view(self._epochs, -1).mean(dim=1, dtype=torch.float64)
+
+
+def prepare(workload: Workload, settings: Settings) -> Trainer:
+    training = Training(workload, settings)
+    return Trainer(lambda: training.run().tolist())
