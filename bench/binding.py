@@ -4,7 +4,7 @@ import ctypes
 import enum
 import math
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ctypes import (
     POINTER,
     byref,
@@ -19,6 +19,7 @@ from ctypes import (
     c_void_p,
 )
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -30,6 +31,7 @@ Arrays = Mapping[str, NDArray[Any]]
 # These follow smallnn/abi.h, smallnn/smallnn.h and smallnn/jit.h.
 DTYPES = [np.dtype(name) for name in ("float32", "float64", "int64", "bool")]
 TARGETS = ["cpu", "cuda"]
+ROWS, TIME = -1, -2
 
 
 @runtime_checkable
@@ -73,6 +75,74 @@ class Role(enum.IntEnum):
     HYPERPARAMETER = 5
     SEED = 6
     LOSS_SUM = 7
+
+
+class Entry(enum.IntEnum):
+    INITIALIZE = 0
+    TRAIN = 1
+    GRADIENTS = 2
+    EVALUATE = 3
+    PREDICT = 4
+
+
+@dataclass(frozen=True)
+class Slot:
+    name: str
+    role: Role
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]  # sizes, ROWS and TIME
+
+
+@dataclass(frozen=True)
+class Schedule:
+    entry: Entry
+    max_rows: int
+    max_workers: int
+
+
+@dataclass(frozen=True)
+class Description:
+    source: str
+    slots: list[Slot]
+    schedules: list[Schedule]
+
+    def slots_of(self, *roles: Role) -> list[Slot]:
+        return [slot for slot in self.slots if slot.role in roles]
+
+
+class _Slot(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("role", c_int32),
+        ("dtype", c_int32),
+        ("entries", c_int32),
+        ("rank", c_int32),
+        ("shape", c_int64 * 8),
+    )
+
+
+class _Schedule(ctypes.Structure):
+    _fields_ = (
+        ("entry", c_int32),
+        ("max_workers", c_int32),
+        ("max_rows", c_int64),
+        ("worker_rows", c_int64),
+        ("estimates", c_double * 3),
+        ("functions", c_void_p * 2),
+    )
+
+
+class _Artifact(ctypes.Structure):
+    _fields_ = (
+        ("abi_version", c_int32),
+        ("isa", c_int32),
+        ("slot_count", c_int32),
+        ("schedule_count", c_int32),
+        ("slots", POINTER(_Slot)),
+        ("schedules", POINTER(_Schedule)),
+        ("name", c_char_p),
+        ("source", c_char_p),
+    )
 
 
 class _Error(ctypes.Structure):
@@ -145,6 +215,15 @@ class Tensors:
             self.table[i] = _Tensor(name.encode(), address, dtype, len(view.shape), view.shape)
 
 
+def read_tensor(function: Callable[[Any], object]) -> NDArray[Any]:
+    """Copies the array in the host's memory that `function` gives an snn_tensor of."""
+    view = _Tensor()
+    function(byref(view))
+    array = np.empty(view.shape[: view.rank], DTYPES[view.dtype])
+    ctypes.memmove(array.ctypes.data, view.data, array.nbytes)
+    return array
+
+
 class Model:
     """An snn_model: loaded if `path` is a shared object, compiled by the JIT if it is .mlir."""
 
@@ -189,6 +268,30 @@ class Model:
     def _call(self, function: Any, *arguments: object) -> None:
         if function(*arguments, byref(self._error)):
             raise SmallnnError(self._error.message.decode(errors="replace"))
+
+    def describe(self) -> Description:
+        self._runtime.snn_model_describe.restype = POINTER(_Artifact)
+        artifact = self._runtime.snn_model_describe(self._handle).contents
+        return Description(
+            artifact.source.decode(),
+            [
+                Slot(x.name.decode(), Role(x.role), DTYPES[x.dtype], tuple(x.shape[: x.rank]))
+                for x in artifact.slots[: artifact.slot_count]
+            ],
+            [
+                Schedule(Entry(x.entry), x.max_rows, x.max_workers)
+                for x in artifact.schedules[: artifact.schedule_count]
+            ],
+        )
+
+    def upload(self, arrays: Arrays) -> dict[str, DeviceView]:
+        """Gives copies on a CUDA model's device, which last until the next upload."""
+        tensors = Tensors(arrays)
+        self._call(self._runtime.snn_model_upload, self._handle, tensors.table, tensors.count)
+        return {
+            name: DeviceView(tensor.data, array.dtype, array.shape)
+            for (name, array), tensor in zip(arrays.items(), tensors.table, strict=True)
+        }
 
     def set_parameters(self, parameters: Mapping[str, NDArray[Any] | OnDevice]) -> None:
         tensors = Tensors(parameters)
@@ -244,11 +347,8 @@ class Model:
 
     def get(self, role: Role, name: str) -> NDArray[Any]:
         """Gives a copy."""
-        view = _Tensor()
-        self._call(self._runtime.snn_model_get, self._handle, role, name.encode(), byref(view))
-        array = np.empty(view.shape[: view.rank], DTYPES[view.dtype])
-        ctypes.memmove(array.ctypes.data, view.data, array.nbytes)
-        return array
+        function = self._runtime.snn_model_get
+        return read_tensor(partial(self._call, function, self._handle, role, name.encode()))
 
     def get_on_device(self, role: Role, name: str) -> DeviceView:
         view = _Tensor()

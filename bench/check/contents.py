@@ -1,0 +1,77 @@
+"""What a pack holds, and where."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.binding import Model, SmallnnError
+from bench.workloads import NAMED
+
+ROOT = Path(__file__).parents[2]  # of the repository, or of the pack
+CPUS = ["x86-64-v4", "x86-64-v3"]  # the best first
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model under check: an example, or a workload of the benchmark."""
+
+    model: str
+    tf32: bool = False
+
+    @classmethod
+    def parse(cls, name: str) -> "Subject":
+        return cls(name.removesuffix("+tf32"), name.endswith("+tf32"))
+
+    def __str__(self) -> str:
+        return f"{self.model}+tf32" if self.tf32 else self.model
+
+
+# These are checked and timed. The models in examples/ are checked too.
+WORKLOADS = [*NAMED, "mlp100_b32", "mlp512_b32", "mlp512_b1000", "mlp512_b1000+tf32"]
+
+
+@dataclass(frozen=True)
+class Pack:
+    root: Path
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.root / "pack.json"
+
+    @property
+    def manifest(self) -> Any:
+        return json.loads(self.manifest_path.read_text())
+
+    def source(self, subject: Subject) -> Path:
+        return self.root / "models" / subject.model / "model.mlir"
+
+    def code(self, subject: Subject, processor: str) -> Path:
+        return self.source(subject).with_name(f"{processor}{'-tf32' * subject.tf32}.so")
+
+    def load(self, subject: Subject, **options: Any) -> Model:
+        return self._load_first(subject, self.manifest["gpus"], **options)
+
+    def load_for_cpu(self, subject: Subject, threads: int) -> Model:
+        return self._load_first(subject, CPUS, threads=threads)
+
+    def _load_first(self, subject: Subject, processors: Iterable[str], **options: Any) -> Model:
+        """The runtime refuses code that the machine cannot run."""
+        messages = []
+        for processor in processors:
+            try:
+                return Model(self.root, self.code(subject, processor), **options)
+            except SmallnnError as error:
+                messages.append(str(error))
+        raise SmallnnError("\n".join(messages))
+
+
+def environment_with_nvrtc() -> dict[str, str]:
+    """Lets a process find the NVRTC of pip or of the toolkit, if LD_LIBRARY_PATH has none."""
+    found = [path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libnvrtc.so*")]
+    found += Path("/usr/local/cuda/lib64").glob("libnvrtc.so*")
+    folders = [os.environ.get("LD_LIBRARY_PATH"), *(str(path.parent) for path in found[:1])]
+    return os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}

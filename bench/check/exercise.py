@@ -1,0 +1,97 @@
+"""One sequence of calls, which a compiled model and the oracle both go through."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.binding import ROWS, TIME, Arrays, Description, Entry, Model, Role, Tensors
+from bench.check.oracle import Oracle
+
+_TIME_STEPS = 5
+
+
+def draw(description: Description, rows: int, seed: int) -> Arrays:
+    """Floats are in [0, 1), which suits any target. Integers count the classes of an output."""
+    rng = np.random.default_rng(seed)
+    widths = [size for slot in description.slots_of(Role.OUTPUT) for size in slot.shape[-1:]]
+    classes = max(2, min(widths, default=2))
+    data = {}
+    for slot in description.slots_of(Role.INPUT):
+        shape = [{ROWS: rows, TIME: _TIME_STEPS}.get(size, size) for size in slot.shape]
+        bound = {"f": 1, "b": 2, "i": classes}[slot.dtype.kind]
+        values = bound * rng.random(shape)
+        data[slot.name] = (values if bound == 1 else np.floor(values)).astype(slot.dtype)
+    return data
+
+
+def batch_sizes(description: Description) -> list[int]:
+    """One row, each schedule's largest batch, and a ragged one for the schedules without limit."""
+    limits = {x.max_rows for x in description.schedules if x.max_rows <= 4096}
+    return sorted({1, *limits, max(limits, default=0) + 37})
+
+
+class Compiled:
+    """A model with the oracle's methods. Only training gets its inputs on the device."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.description = model.describe()
+        self.get = model.get
+
+    def run(self, entry: Entry, batch: Arrays, rows: int) -> float:
+        match entry:
+            case Entry.TRAIN:
+                return self.model.step(Tensors(self.model.upload(batch)))
+            case Entry.GRADIENTS:
+                return self.model.gradients(Tensors(batch))
+            case Entry.EVALUATE:
+                return self.model.evaluate(Tensors(batch))
+        self.model.predict(Tensors(batch))
+        return 0
+
+    def fit(self, data: Arrays, rows: int, batch_rows: int, *, shuffle: bool = False) -> float:
+        tensors = Tensors(self.model.upload(data))
+        return self.model.fit(tensors, epochs=1, batch_rows=batch_rows, shuffle=shuffle)[0]
+
+
+def read_slots(runner: Compiled | Oracle, *roles: Role) -> dict[str, NDArray[Any]]:
+    slots = runner.description.slots_of(*roles)
+    return {f"{x.role.name.lower()} {x.name}": runner.get(x.role, x.name) for x in slots}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: Arrays
+    # A random value follows a row's place in its batch, so only a model with none can match this.
+    shuffled_loss: float
+
+    @property
+    def is_random(self) -> bool:
+        return not np.isclose(self.results["loss"], self.results["evaluated loss"], 1e-12, 0)
+
+
+def exercise(runner: Compiled | Oracle, rows: int) -> Outcome:
+    """Runs every entry, and trains: one step, a fit that ends in a short one, and a shuffle."""
+    batch = draw(runner.description, rows, seed=0)
+    start = read_slots(runner, Role.PARAMETER)
+    results = {f"initial {name}": value for name, value in start.items()}
+    if runner.description.slots_of(Role.OUTPUT):
+        runner.run(Entry.PREDICT, batch, rows)
+        results |= read_slots(runner, Role.OUTPUT)
+    losses = {
+        "evaluated loss": runner.run(Entry.EVALUATE, batch, rows),
+        "loss": runner.run(Entry.GRADIENTS, batch, rows),
+    }
+    results |= read_slots(runner, Role.GRADIENT)
+
+    losses["step's loss"] = runner.run(Entry.TRAIN, batch, rows)
+    fit_rows = rows + rows // 4 + 1
+    losses["fit's loss"] = runner.fit(draw(runner.description, fit_rows, seed=1), fit_rows, rows)
+    results |= read_slots(runner, Role.STATE)
+    # An update is held to its own size, and not to that of the parameter.
+    for name, value in read_slots(runner, Role.PARAMETER).items():
+        results[f"change in {name}"] = value.astype(float) - start[name]
+    results |= {name: np.array(loss) for name, loss in losses.items()}
+    return Outcome(results, runner.fit(batch, rows, rows, shuffle=True))

@@ -1,0 +1,59 @@
+"""smallnn, from the compiled models of a GPU check's pack, which is `settings.build`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bench.binding import DeviceView, Model, Tensors
+from bench.check.contents import Pack, Subject
+from bench.engines import Settings, Trainer
+from bench.engines.smallnn import fitting, stepping
+from bench.workloads import Workload
+
+
+def _open(
+    workload: Workload, settings: Settings, blocks: int = 0
+) -> tuple[Model, Mapping[str, DeviceView]]:
+    model = Pack(settings.build).load(Subject(workload.name, settings.tf32), blocks=blocks)
+    model.set_parameters(workload.parameters)
+    return model, model.upload(workload.data)
+
+
+def _batches(workload: Workload, data: Mapping[str, DeviceView]) -> list[Tensors]:
+    def view(name: str, step: int) -> DeviceView:
+        batch = workload.batched_data[name][step]
+        return replace(
+            data[name], address=data[name].address + step * batch.nbytes, shape=batch.shape
+        )
+
+    steps = range(workload.steps_per_epoch)
+    return [Tensors({name: view(name, step) for name in data}) for step in steps]
+
+
+def prepare(workload: Workload, settings: Settings, blocks: int = 0) -> Trainer:
+    model, data = _open(workload, settings, blocks)
+    return Trainer(fitting(model, Tensors(data), workload))
+
+
+def prepare_steps(workload: Workload, settings: Settings) -> Trainer:
+    """Each call waits for its loss."""
+    model, data = _open(workload, settings)
+    return Trainer(stepping(model, _batches(workload, data)))
+
+
+def prepare_queued_steps(workload: Workload, settings: Settings) -> Trainer:
+    """Only an epoch's last call waits, and its loss stands for the epoch's."""
+    model, data = _open(workload, settings)
+    *queued, last = _batches(workload, data)
+
+    def train() -> list[float]:
+        for batch in queued:
+            model.queue_step(batch)
+        return [model.step(last)]
+
+    return Trainer(train)
+
+
+def prepare_on_cpu(workload: Workload, settings: Settings, threads: int) -> Trainer:
+    model = Pack(settings.build).load_for_cpu(Subject(workload.name), threads)
+    model.set_parameters(workload.parameters)
+    return Trainer(fitting(model, Tensors(workload.data), workload))
