@@ -15,7 +15,7 @@ constexpr double kSharedNsPerByte = 0.03;
 /// A partial gradient crosses to the worker that updates its weights, and the weights cross back.
 /// The price is that between cores with no cache in common: a team that divides the rows cannot be
 /// dissolved at run time without changing the bits.
-constexpr double kPartialNsPerByte = 0.35;
+constexpr double kPartialNsPerByte = 0.6;
 
 /// Between a GPU's blocks: the barrier itself, and the misses that follow it.
 constexpr double kClusterBarrierNs = 450;

@@ -102,7 +102,9 @@ int64_t rowsOnChip(const Demand &demand, int64_t fixedBytes, int64_t most,
 SmallVector<Form> formsForBlocks(prim::EntryKind kind, const Demand &demand,
                                  kernel::TargetAttr target) {
   bool getsTwo = kind == prim::EntryKind::Train && demand.reductions <= kShortCodeReductions;
-  int64_t tile = rowsOnChip(demand, demand.parameterBytes, 2 * kTileRows, target);
+  // Only light rows need a long tile to hide its latency.
+  bool isLight = 2 * kTileRows * demand.rowFlops <= kOneBlockFlops;
+  int64_t tile = rowsOnChip(demand, demand.parameterBytes, (isLight ? 2 : 1) * kTileRows, target);
   if (tile == 0) { // The weights stay off chip, and the blocks divide each product.
     Form few = {.typicalRows = kTileRows, .typicalWorkers = kGridBlocks};
     if (!getsTwo)

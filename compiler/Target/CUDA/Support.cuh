@@ -4,6 +4,7 @@ using u32 = unsigned;
 using u64 = unsigned long long;
 
 #define DEVICE __device__ __forceinline__
+#define OUTLINED __device__ __noinline__
 /// Loops that are unrolled whole, so that the arrays they index are registers.
 #define EACH_RUN(j, count, length) _Pragma("unroll") for (int j = 0; j < (count); j += (length))
 #define EACH(j, count) EACH_RUN(j, count, 1)
@@ -25,7 +26,7 @@ DEVICE T minimum(T a, T b) {
 /// Calls a long function of the math library without copying it to every point of a block.
 #define OUT_OF_LINE(function)                                                                      \
   template <typename T, typename... Others>                                                        \
-  __device__ __noinline__ T call_##function(T x, Others... others) {                               \
+  OUTLINED T call_##function(T x, Others... others) {                                              \
     return function(x, others...);                                                                 \
   }
 // clang-format off
@@ -130,7 +131,7 @@ DEVICE u32 scramble(u32 x, u64 key, u32 round) {
 
 /// A permutation of the rows that needs no memory: a Feistel network on a rectangle that is less
 /// than one line larger than they are, applied again in the rare case that it leads outside them.
-__device__ __noinline__ i64 shuffled(i64 position, i64 rows, u64 key) {
+OUTLINED i64 shuffled(i64 position, i64 rows, u64 key) {
   const int low_bits = (64 - __clzll(rows)) / 2;
   const u32 low_mask = (1U << low_bits) - 1;
   const u32 lines = (rows + low_mask) >> low_bits;
