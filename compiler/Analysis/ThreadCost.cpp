@@ -21,7 +21,7 @@ constexpr double kLoopInstructions = 3;
 /// Unrolling a reduction's loop lets its loads overlap.
 constexpr int64_t kMaxUnroll = 8;
 /// The model of the banks is rough, so a conflict must win by this much.
-constexpr double kConflictHandicap = 1.25;
+constexpr double kConflictHandicap = 1.5;
 /// Smaller products are bound by latency, and would lose precision for nothing.
 constexpr int64_t kTensorCoreSide = 16;
 constexpr int64_t kTensorCoreDepth = 32;
@@ -335,11 +335,11 @@ ThreadPlan ThreadCost::best(double cyclesPerInstructionOfCode) const {
       return;
     double price = cyclesPerInstructionOfCode * (after.instructions + each.instructions * copies +
                                                  2 * sums * llvm::Log2_64(plan.sharers));
-    double time = cycles(plan, bestScore - price);
-    if (time + price < bestScore && bankConflicts(plan) > 1)
-      time *= kConflictHandicap;
-    if (time + price < bestScore)
-      std::tie(best, bestScore) = std::pair(plan, time + price);
+    double score = cycles(plan, bestScore - price) + price;
+    if (score < bestScore && bankConflicts(plan) > 1)
+      score *= kConflictHandicap;
+    if (score < bestScore)
+      std::tie(best, bestScore) = std::tie(plan, score);
   };
   forEachBlock([&](const ThreadPlan &blocked) { forEachSharing(blocked, consider); });
   return best;
