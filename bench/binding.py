@@ -26,6 +26,8 @@ from typing import Any, Literal, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.abi import Descriptor
+
 Arrays = Mapping[str, NDArray[Any]]
 
 # These follow smallnn/abi.h, smallnn/smallnn.h and smallnn/jit.h.
@@ -108,41 +110,6 @@ class Description:
 
     def slots_of(self, *roles: Role) -> list[Slot]:
         return [slot for slot in self.slots if slot.role in roles]
-
-
-class _Slot(ctypes.Structure):
-    _fields_ = (
-        ("name", c_char_p),
-        ("role", c_int32),
-        ("dtype", c_int32),
-        ("entries", c_int32),
-        ("rank", c_int32),
-        ("shape", c_int64 * 8),
-    )
-
-
-class _Schedule(ctypes.Structure):
-    _fields_ = (
-        ("entry", c_int32),
-        ("max_workers", c_int32),
-        ("max_rows", c_int64),
-        ("worker_rows", c_int64),
-        ("estimates", c_double * 3),
-        ("functions", c_void_p * 2),
-    )
-
-
-class _Artifact(ctypes.Structure):
-    _fields_ = (
-        ("abi_version", c_int32),
-        ("isa", c_int32),
-        ("slot_count", c_int32),
-        ("schedule_count", c_int32),
-        ("slots", POINTER(_Slot)),
-        ("schedules", POINTER(_Schedule)),
-        ("name", c_char_p),
-        ("source", c_char_p),
-    )
 
 
 class _Error(ctypes.Structure):
@@ -270,7 +237,7 @@ class Model:
             raise SmallnnError(self._error.message.decode(errors="replace"))
 
     def describe(self) -> Description:
-        self._runtime.snn_model_describe.restype = POINTER(_Artifact)
+        self._runtime.snn_model_describe.restype = POINTER(Descriptor)
         artifact = self._runtime.snn_model_describe(self._handle).contents
         return Description(
             artifact.source.decode(),
