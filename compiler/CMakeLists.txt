@@ -10,7 +10,10 @@ add_library(SmallnnCompiler STATIC
   Autodiff/Differentiate.cpp
   Autodiff/Pullback.cpp
   Autodiff/Rules.cpp
-  Conversion/PrimToKernel.cpp
+  Conversion/PrimToKernel/Accesses.cpp
+  Conversion/PrimToKernel/Converter.cpp
+  Conversion/PrimToKernel/Elements.cpp
+  Conversion/PrimToKernel/Ordered.cpp
   Conversion/SnnToPrim/Axes.cpp
   Conversion/SnnToPrim/Declarations.cpp
   Conversion/SnnToPrim/Elementwise.cpp
@@ -69,10 +72,12 @@ add_library(SmallnnCompiler STATIC
   Transforms/ExpandComposites.cpp
   Transforms/ExpandOptimizer.cpp
   Transforms/ExpandRandom.cpp
+  Transforms/OptimizeScans.cpp
   Transforms/Simplify.cpp
   Transforms/SimplifyElementwise.cpp
   Transforms/SimplifyProducts.cpp
   Transforms/SimplifyViews.cpp
+  Transforms/Stacking.cpp
 )
 target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt-header-only
                       PRIVATE ${CMAKE_DL_LIBS})

@@ -66,6 +66,16 @@ def Simplify : Pass<"snn-simplify", "mlir::ModuleOp"> {
   }];
 }
 
+def OptimizeScans : Pass<"snn-optimize-scans", "mlir::ModuleOp"> {
+  let summary = "Leaves in each scan only the work that has to be done in order";
+  let description = [{
+    A contraction of the sequences alone moves ahead of the scan, and one that no carried value
+    needs moves behind it; either then covers all of time at once. A sum over the iterations, such
+    as a weight's gradient, becomes one contraction. Results and sequences that nothing needs go.
+    Example: test/compiler/Transforms/optimize-scans.mlir
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // On kernels
 //===----------------------------------------------------------------------===//

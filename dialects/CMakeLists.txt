@@ -6,6 +6,7 @@ add_library(SmallnnDialects STATIC
   Prim/PrimDialect.cpp
   Prim/PrimOps.cpp
   Prim/Program.cpp
+  Prim/ScanDraft.cpp
   Prim/Shape.cpp
   Prim/Verifiers.cpp
   Snn/Limits.cpp

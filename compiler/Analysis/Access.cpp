@@ -19,11 +19,27 @@ static unsigned positionOf(OperandRange indices, Value variable) {
   return llvm::find(indices, variable) - indices.begin();
 }
 
+static bool isData(Value index) { return index.getDefiningOp<arith::IndexCastOp>(); }
+
+/// Whether any index that data gives is computed from `variable`.
+static bool dataDependsOn(OperandRange indices, Value variable) {
+  SetVector<Value> sources;
+  sources.insert_range(llvm::make_filter_range(indices, isData));
+  for (size_t i = 0; i < sources.size(); ++i)
+    if (Operation *op = sources[i].getDefiningOp())
+      sources.insert_range(op->getOperands());
+  return sources.contains(variable);
+}
+
+bool Access::isIndirect() const { return llvm::any_of(indices, isData); }
+
 bool Access::dependsOn(Value variable) const {
-  return map.isFunctionOfDim(positionOf(indices, variable));
+  return map.isFunctionOfDim(positionOf(indices, variable)) || dataDependsOn(indices, variable);
 }
 
 std::optional<int64_t> Access::axisWalkedBy(Value variable) const {
+  if (dataDependsOn(indices, variable))
+    return std::nullopt;
   unsigned position = positionOf(indices, variable);
   AffineExpr step = getAffineDimExpr(position, op->getContext());
   std::optional<int64_t> walked;
@@ -39,6 +55,8 @@ std::optional<int64_t> Access::axisWalkedBy(Value variable) const {
 }
 
 std::optional<int64_t> Access::offsetFrom(int64_t axis, Value variable) const {
+  if (!llvm::is_contained(indices, variable))
+    return std::nullopt;
   AffineExpr step = getAffineDimExpr(positionOf(indices, variable), op->getContext());
   auto offset = dyn_cast<AffineConstantExpr>(
       simplifyAffineExpr(map.getResult(axis) - step, map.getNumDims(), 0));
@@ -58,6 +76,21 @@ bool Access::isPointwise() const {
          });
 }
 
+bool Access::isDisjointFrom(const Access &other) const {
+  for (auto [own, others, extent] :
+       llvm::zip(nest().getBody()->getArguments(), other.nest().getBody()->getArguments(),
+                 nest().getShape())) {
+    std::optional<int64_t> axis = axisWalkedBy(own);
+    if (!axis || !extent.isStatic())
+      continue;
+    std::optional<int64_t> start = offsetFrom(*axis, own);
+    std::optional<int64_t> otherStart = other.offsetFrom(*axis, others);
+    if (start && otherStart && std::abs(*start - *otherStart) >= extent.size())
+      return true;
+  }
+  return false;
+}
+
 SmallVector<Access> accessesIn(Operation *op) {
   SmallVector<Access> accesses;
   op->walk([&](Operation *nested) {
@@ -69,11 +102,10 @@ SmallVector<Access> accessesIn(Operation *op) {
 
 Effects::Effects(Operation *op) {
   op->walk([&](Operation *nested) {
-    if (auto load = dyn_cast<kernel::LoadOp>(nested))
-      reads.insert(load.getBuffer());
-    else if (auto store = dyn_cast<kernel::StoreOp>(nested))
-      writes.insert(store.getBuffer());
-    else if (auto nest = dyn_cast<kernel::NestOp>(nested))
+    for (Value operand : nested->getOperands())
+      if (isa<kernel::BufferType>(operand.getType()))
+        (isa<kernel::StoreOp>(nested) ? writes : reads).insert(operand);
+    if (auto nest = dyn_cast<kernel::NestOp>(nested))
       commits |= nest.getCommits();
     checks |= isa<kernel::CheckOp>(nested);
   });
@@ -99,6 +131,32 @@ SmallVector<Value> Effects::conflictsWith(const Effects &later) const {
 
 bool Effects::mustPrecede(const Effects &later) const {
   return (checks && later.commits) || !conflictsWith(later).empty();
+}
+
+Operation *statementOf(Operation *user) {
+  return isa<kernel::LoopOp>(user) ? user : user->getParentOfType<kernel::NestOp>();
+}
+
+kernel::Owner ownerOf(Operation *op) {
+  if (auto nest = dyn_cast<kernel::NestOp>(op))
+    return nest.getOwner().value_or(kernel::Owner::Each);
+  auto isFirsts = [](kernel::NestOp nest) {
+    return WalkResult(success(ownerOf(nest) == kernel::Owner::First));
+  };
+  return isa<kernel::LoopOp>(op) && !op->walk(isFirsts).wasInterrupted() ? kernel::Owner::First
+                                                                         : kernel::Owner::Each;
+}
+
+bool isWrittenInLoop(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation *user) {
+    return isa<kernel::StoreOp>(user) && user->getParentOfType<kernel::LoopOp>();
+  });
+}
+
+bool isTable(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation *user) {
+    return isa<kernel::LoadOp, kernel::StoreOp>(user) && Access::of(user).isIndirect();
+  });
 }
 
 bool hasScatteredRows(Value buffer) {

@@ -12,12 +12,14 @@ class Access {
 public:
   Access(kernel::LoadOp op);
   Access(kernel::StoreOp op);
-  /// `op` must be a load or a store, as is every user of a buffer.
+  /// `op` must be a load or a store.
   static Access of(mlir::Operation *op);
 
   bool isStore() const { return llvm::isa<kernel::StoreOp>(op); }
   kernel::NestOp nest() const { return op->getParentOfType<kernel::NestOp>(); }
 
+  /// Whether data, and not only loop variables, choose the element.
+  bool isIndirect() const;
   bool dependsOn(mlir::Value variable) const;
   /// The buffer's axis along which the access moves by one element when `variable` grows by one;
   /// none if it stays, or moves in any other way.
@@ -28,6 +30,8 @@ public:
   bool isIndexedBy(int64_t axis, mlir::Value variable) const;
   /// Whether the nest has the buffer's shape, and each point touches its own element.
   bool isPointwise() const;
+  /// Whether the two, in nests of one shape, are known to touch different parts of one buffer.
+  bool isDisjointFrom(const Access &other) const;
 
   mlir::Operation *op;
   mlir::TypedValue<kernel::BufferType> buffer;
@@ -53,6 +57,20 @@ struct Effects {
   bool checks = false;
   bool commits = false;
 };
+
+/// The nest or the loop that a buffer's user is, or lies in.
+mlir::Operation *statementOf(mlir::Operation *user);
+
+inline bool isInTiles(mlir::Operation *op) { return op->getParentOfType<kernel::TilesOp>(); }
+
+/// Who runs a nest or a loop. A loop is the first worker's if all of its nests are.
+kernel::Owner ownerOf(mlir::Operation *op);
+
+/// Whether a loop writes the buffer, whose elements may then change more than once in a step.
+bool isWrittenInLoop(mlir::Value buffer);
+
+/// Whether any access to the buffer is indirect, as with a table that is looked up.
+bool isTable(mlir::Value buffer);
 
 /// Whether the buffer is one of the caller's arrays and has rows, which may lie in any order.
 bool hasScatteredRows(mlir::Value buffer);

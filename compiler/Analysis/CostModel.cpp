@@ -26,7 +26,7 @@ static double arithmeticOf(Operation *op) {
   if (isa<arith::MulFOp>(op) && op->hasOneUse() &&
       isa<arith::AddFOp, arith::SubFOp, kernel::YieldOp>(*op->user_begin()))
     return 0; // Part of a fused multiply-add.
-  if (isa<arith::ConstantOp, kernel::WorkerOp, kernel::ReduceOp>(op))
+  if (isa<arith::ConstantOp, arith::IndexCastOp, kernel::WorkerOp, kernel::ReduceOp>(op))
     return 0;
   return isTranscendental(op) ? 13 : 1;
 }

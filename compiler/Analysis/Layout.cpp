@@ -26,8 +26,14 @@ Layout::Layout(Value buffer) {
     scatteredAxis = rowsAxisOf(sizes);
     return;
   }
-  if (auto capacity = temporary.getParentOp().getRowCapacity())
+  // Then the other strides do not depend on its extent.
+  std::ranges::stable_partition(order,
+                                [&](int64_t axis) { return sizes[axis] != prim::Symbol::Time; });
+  if (auto capacity = temporary.getParentOp().getRowCapacity();
+      capacity && !temporary.getWholeBatch())
     llvm::replace(sizes, prim::Extent(prim::Symbol::Rows), prim::Extent(*capacity));
+  if (auto spare = temporary.getSpareLines())
+    sizes[order[1]] = sizes[order[1]].size() + *spare;
   if (auto size = temporary.getInnerSize())
     sizes[*inner] = *size;
 }

@@ -23,8 +23,14 @@ int64_t assumedPoints(ArrayRef<prim::Extent> shape, int64_t rows) {
   return points;
 }
 
+int64_t assumedTrips(Operation *op, int64_t rows) {
+  auto loop = op->getParentOfType<kernel::LoopOp>();
+  return loop ? assumedExtent(loop.getExtent(), rows) * assumedTrips(loop, rows) : 1;
+}
+
 bool isTranscendental(Operation *op) {
-  return isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp, math::SqrtOp>(op);
+  return isa<math::MathDialect>(op->getDialect()) &&
+         !isa<math::AbsFOp, math::SqrtOp, math::FloorOp, math::CeilOp, math::RoundEvenOp>(op);
 }
 
 RegisterPlan RegisterPlan::of(kernel::NestOp nest) {
@@ -80,6 +86,11 @@ NestLoops::NestLoops(kernel::NestOp nest)
   });
 }
 
+bool NestLoops::runsOverRows(Value variable) const {
+  kernel::LoopOp loop = kernel::LoopOp::of(variable);
+  return (loop ? loop.getExtent() : extents[axisOf(variable)]) == prim::Symbol::Rows;
+}
+
 /// Whether the operand with lanes is too large to be swept for each few points of the other.
 static bool lanesOutgrowCache(const NestLoops &loops, int64_t laneAxis) {
   int64_t rows = loops.nest->getParentOfType<kernel::ScheduleOp>().getTypicalRows();
@@ -106,6 +117,8 @@ SmallVector<int64_t> NestLoops::order(std::optional<int64_t> laneAxis) const {
 
 std::string NestLoops::describe() const {
   std::string own = prim::toString(ArrayRef(extents).take_front(rank));
+  for (Operation *op = nest; (op = op->getParentOfType<kernel::LoopOp>());)
+    own = prim::toString(cast<kernel::LoopOp>(op).getExtent()) + " x " + own;
   if (!reduction)
     return own;
   return own + " " + stringifyCombiner(kernel::ReduceOp(reduction).getCombiner()).str() + " over " +

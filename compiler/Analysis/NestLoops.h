@@ -9,6 +9,9 @@ namespace smallnn {
 int64_t assumedExtent(prim::Extent extent, int64_t rows);
 int64_t assumedPoints(llvm::ArrayRef<prim::Extent> shape, int64_t rows);
 
+/// How often the loops around `op` are assumed to run it.
+int64_t assumedTrips(mlir::Operation *op, int64_t rows);
+
 /// Whether `op` takes a polynomial or a library call, and not an instruction.
 bool isTranscendental(mlir::Operation *op);
 
@@ -36,11 +39,13 @@ public:
   /// One bit for each axis.
   uint64_t axesOf(mlir::Value value) const { return axes.lookup(value); }
   int64_t axisOf(mlir::Value variable) const { return llvm::countr_zero(axesOf(variable)); }
+  /// For one of these variables, or that of a `kernel.loop`.
+  bool runsOverRows(mlir::Value variable) const;
 
   /// The nest's own axes, outermost first.
   llvm::SmallVector<int64_t> order(std::optional<int64_t> laneAxis) const;
 
-  /// As in "[rows, 8] sum over [32]".
+  /// As in "[rows, 8] sum over [32]", which inside a loop may follow "time x ".
   std::string describe() const;
 
   kernel::NestOp nest;

@@ -36,13 +36,17 @@ double plannedCycles(kernel::NestOp nest, int64_t rows) {
   return NestCost(nest, NestCost::Layouts::Chosen).cycles(RegisterPlan::of(nest), rows);
 }
 
+double repeatedCycles(kernel::NestOp nest, int64_t rows) {
+  return plannedCycles(nest, rows) * static_cast<double>(assumedTrips(nest, rows));
+}
+
 double stepCycles(kernel::NestOp nest, int64_t rows) {
-  if (!isa<kernel::TilesOp>(nest->getParentOp()))
-    return plannedCycles(nest, rows);
+  if (!isInTiles(nest))
+    return repeatedCycles(nest, rows);
   int64_t tile = *nest->getParentOfType<kernel::ScheduleOp>().getRowCapacity();
   int64_t wholeTiles = rows / tile;
-  return (static_cast<double>(wholeTiles) * plannedCycles(nest, tile)) +
-         (rows % tile ? plannedCycles(nest, rows % tile) : 0);
+  return (static_cast<double>(wholeTiles) * repeatedCycles(nest, tile)) +
+         (rows % tile ? repeatedCycles(nest, rows % tile) : 0);
 }
 
 TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
@@ -51,12 +55,12 @@ TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
   kernel::StepsOp steps = schedule.getSteps();
   int64_t many = schedule.getRowCapacity().value_or(schedule.getTypicalRows());
   auto nanoseconds = [&](kernel::NestOp nest, int64_t rows) {
-    return plannedCycles(nest, rows) /
+    return repeatedCycles(nest, rows) /
            (target.hasThreads() ? kGpuCyclesPerNanosecond : kCyclesPerNanosecond);
   };
   steps.walk([&](kernel::NestOp nest) {
     double forMany = nanoseconds(nest, many);
-    if (isa<kernel::TilesOp>(nest->getParentOp())) {
+    if (isInTiles(nest)) {
       estimate.workerRows = target.getRowGranule();
       estimate.rowNs += forMany / static_cast<double>(many);
     } else if (nest.getOwner() != kernel::Owner::Split) {
@@ -71,7 +75,10 @@ TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
     }
   });
 
-  auto barriers = static_cast<double>(llvm::range_size(steps.getOps<kernel::BarrierOp>()));
+  double barriers = 0;
+  steps.walk([&](kernel::BarrierOp barrier) {
+    barriers += static_cast<double>(assumedTrips(barrier, schedule.getTypicalRows()));
+  });
   if (target.hasThreads()) {
     estimate.clusterNs = kClusterBarrierNs * barriers;
     estimate.teamNs = kGridBarrierNs * barriers;
@@ -80,8 +87,9 @@ TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
   estimate.teamNs = kBarrierNs * barriers;
   for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
     if (isPartial(buffer) || buffer.getShared())
-      estimate.teamNs += bytesOf(buffer, schedule.getTypicalRows()) *
-                         (isPartial(buffer) ? kPartialNsPerByte : kSharedNsPerByte);
+      estimate.teamNs +=
+          bytesOf(buffer, schedule.getTypicalRows()) *
+          (isPartial(buffer) && !isTable(buffer) ? kPartialNsPerByte : kSharedNsPerByte);
   }
   return estimate;
 }
@@ -90,7 +98,8 @@ double contractionFlops(kernel::NestOp nest, int64_t rows) {
   kernel::ReduceOp reduction = nest.getReduction();
   if (!reduction || !reduction.isContraction())
     return 0;
-  return 2 * elementsOf(NestLoops(nest).extents, rows);
+  return 2 * elementsOf(NestLoops(nest).extents, rows) *
+         static_cast<double>(assumedTrips(nest, rows));
 }
 
 double stepFlops(kernel::ScheduleOp schedule, int64_t rows) {

@@ -20,6 +20,9 @@ struct TeamEstimate {
 /// The cycles that one worker takes for all of a nest, under the plan written on it.
 double plannedCycles(kernel::NestOp nest, int64_t rows);
 
+/// The same, for all trips of the loops around it.
+double repeatedCycles(kernel::NestOp nest, int64_t rows);
+
 TeamEstimate estimateTeam(kernel::ScheduleOp schedule);
 
 /// The floating-point operations in a nest's contraction, a multiply-add counting as two.

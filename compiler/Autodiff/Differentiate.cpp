@@ -32,6 +32,9 @@ namespace {
 
 struct DifferentiatePass : impl::DifferentiateBase<DifferentiatePass> {
   void runOnOperation() override {
+    // Otherwise they would be saved, and their gradients computed, in every iteration.
+    getOperation().walk([](prim::ScanOp scan) { scan.hoistInvariants(); });
+
     // In program order, each finds only primitives on its path.
     SmallVector<prim::GradOp> grads;
     getOperation().walk([&](prim::GradOp grad) { grads.push_back(grad); });

@@ -1,74 +1,53 @@
 #include "compiler/Autodiff/Pullback.h"
 
 #include "compiler/Autodiff/Rules.h"
+#include "dialects/Prim/ScanDraft.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
 namespace smallnn::autodiff {
-namespace {
 
-/// A scan whose body is built before its operands are known.
-class ScanDraft {
-public:
-  explicit ScanDraft(Location location) : location(location) { region.emplaceBlock(); }
+/// Whether an iteration's gradient should read this op's result back, and not compute it again.
+static bool isWorthSaving(Operation &op) {
+  // A slice is smaller than what it is taken from.
+  if (auto slice = dyn_cast<prim::SliceOp>(op))
+    return !isa<BlockArgument>(slice.getInput());
+  return (isa<math::MathDialect>(op.getDialect()) && !isa<math::AbsFOp>(op)) ||
+         isa<arith::DivFOp, prim::ContractOp, prim::ReduceOp, prim::OverlapAddOp, prim::SigmoidOp,
+             prim::SoftplusOp, prim::BinaryCrossEntropyOp>(op);
+}
 
-  Block *body() { return &region.front(); }
+/// Moves the body of `scan` to a new scan that also outputs what its gradient may need. Gives the
+/// sequence of each such value, and of each argument. Those that turn out unused are dropped later.
+static prim::ScanOp saveIterations(prim::ScanOp scan, llvm::MapVector<Value, Value> &saved) {
+  SmallVector<Value> wanted(scan.getBody()->getArguments().take_front(scan.getNumCarried()));
+  for (Operation &op : *scan.getBody())
+    if (isWorthSaving(op))
+      wanted.push_back(op.getResult(0));
 
-  /// These return the body's argument.
-  Value addCarried(Value start) {
-    initial.push_back(start);
-    return body()->insertArgument(initial.size() - 1, start.getType(), location);
-  }
-  Value addSequence(Value sequence) {
-    sequences.push_back(sequence);
-    return body()->addArgument(prim::stepType(sequence.getType()), location);
-  }
-
-  /// `yielded` holds the next carried values, then the outputs.
-  prim::ScanOp create(OpBuilder &builder, ValueRange yielded, bool reverse) {
-    OpBuilder inBody(builder.getContext());
-    inBody.setInsertionPointToEnd(body());
-    prim::YieldOp::create(inBody, location, yielded);
-    SmallVector<Type> types(ValueRange(initial).getTypes());
-    for (Value output : yielded.drop_front(initial.size()))
-      types.push_back(prim::sequenceType(prim::shapeOf(sequences[0])[0], output.getType()));
-    auto scan = prim::ScanOp::create(builder, location, types, initial, sequences, reverse);
-    scan.getBodyRegion().takeBody(region);
-    return scan;
-  }
-
-private:
-  Location location;
-  Region region;
-  SmallVector<Value> initial;
-  SmallVector<Value> sequences;
-};
-
-} // namespace
-
-/// Moves the body of `scan` to a new scan that also outputs the carried values as each iteration
-/// finds them. Appends those sequences to `saved`.
-static prim::ScanOp saveCarried(prim::ScanOp scan, SmallVectorImpl<Value> &saved) {
   SmallVector<Value> yielded = scan.getYielded();
   SmallVector<Type> types(scan.getResultTypes());
   SmallVector<size_t> positions;
-  for (Value carried : scan.getBody()->getArguments().take_front(scan.getNumCarried())) {
+  for (Value value : wanted) {
     // An earlier derivative may have saved it already.
-    auto *output = std::find(yielded.begin() + scan.getNumCarried(), yielded.end(), carried);
+    auto *output = std::find(yielded.begin() + scan.getNumCarried(), yielded.end(), value);
     positions.push_back(output - yielded.begin());
     if (output == yielded.end()) {
-      yielded.push_back(carried);
-      types.push_back(prim::sequenceType(scan.getLength(), carried.getType()));
+      yielded.push_back(value);
+      types.push_back(prim::sequenceType(scan.getLength(), value.getType()));
     }
   }
   OpBuilder builder(scan);
   auto saving = prim::ScanOp::create(builder, scan.getLoc(), types, scan.getInitial(),
-                                     scan.getSequences(), scan.getReverse());
+                                     scan.getSequences(), scan.getLengths(), scan.getReverse());
   saving.getBodyRegion().takeBody(scan.getBodyRegion());
   saving.getBody()->back().setOperands(yielded);
-  for (size_t position : positions)
-    saved.push_back(saving.getResult(position));
+  for (auto [value, position] : llvm::zip_equal(wanted, positions))
+    saved[value] = saving.getResult(position);
+  for (auto [argument, sequence] : llvm::zip_equal(
+           saving.getBody()->getArguments().drop_front(scan.getNumCarried()), scan.getSequences()))
+    saved[argument] = sequence;
   return saving;
 }
 
@@ -114,30 +93,28 @@ LogicalResult Pullback::applyRules(Operation *op) {
   return success();
 }
 
-/// The gradient is a scan in the other direction. Each of its iterations recomputes the body from
-/// the saved carried values, and pulls gradients back through that copy:
+/// The gradient is a scan in the other direction. Each of its iterations pulls gradients back
+/// through a copy of the body, whose costly values are then replaced by saved ones:
 ///
 ///     carried:   the gradients of the carried values; the sums so far for captured values
-///     sequences: the saved carried values; the sequences; the gradients of the outputs
+///     sequences: the saved values; the sequences; the gradients of the outputs
 ///     outputs:   the gradients of the sequences
 LogicalResult Pullback::reverseScan(prim::ScanOp scan) {
   // An input of the `prim.grad` may be a result of a scan that nothing active enters.
   if (llvm::none_of(scan.getYielded(), [&](Value value) { return active.contains(value); }))
     return success();
 
-  SmallVector<Value> saved;
-  prim::ScanOp forward = saveCarried(scan, saved);
+  llvm::MapVector<Value, Value> saved;
+  prim::ScanOp forward = saveIterations(scan, saved);
   replacedScans.emplace_back(scan, forward);
   Block *body = forward.getBody();
   size_t numCarried = forward.getNumCarried();
 
-  ScanDraft draft(scan.getLoc());
-  prim::Builder inBody(scan.getLoc(), b.getContext());
-  inBody.setInsertionPointToEnd(draft.body());
+  prim::ScanDraft draft(scan.getLoc());
+  prim::Builder inBody = draft.builder();
   IRMapping copy;
-  llvm::append_range(saved, forward.getSequences());
-  for (auto [argument, sequence] : llvm::zip_equal(body->getArguments(), saved))
-    copy.map(argument, draft.addSequence(sequence));
+  for (Value argument : body->getArguments())
+    copy.map(argument, draft.addSequence(saved[argument]));
   for (Operation &op : body->without_terminator())
     if (!isa<prim::CheckOp>(op))
       inBody.clone(op, copy);
@@ -182,7 +159,10 @@ LogicalResult Pullback::reverseScan(prim::ScanOp scan) {
       owners.push_back(sequence);
     }
   }
-  prim::ScanOp backward = draft.create(b, yielded, !forward.getReverse());
+  for (auto [value, sequence] : saved)
+    if (!isa<BlockArgument>(value))
+      copy.lookup(value).replaceAllUsesWith(draft.addSequence(sequence));
+  prim::ScanOp backward = draft.create(b, yielded, !forward.getReverse(), forward.getLengths());
   for (auto [owner, gradient] : llvm::zip_equal(owners, backward.getResults()))
     accumulate(owner, gradient);
   llvm::append_range(replacedScans, step.replacedScans);

@@ -17,6 +17,7 @@ namespace smallnn::autodiff {
 constexpr double kVarianceFloor = 1e-12F;
 
 static Value passThrough(Vjp &v) { return v.grad; }
+static Value flat(Vjp &v) { return v.splat(0, v.x.getType()); }
 static Value negate(Vjp &v) { return v.neg(v.grad); }
 static Value timesOther(Vjp &v) { return v.mul(v.grad, v.other()); }
 static Value convertBack(Vjp &v) { return v.convert(v.grad, getElementTypeOrSelf(v.x)); }
@@ -91,6 +92,20 @@ static Value ofSlice(Vjp &v) {
   return v.concat(pieces, axis);
 }
 
+static Value ofReverse(Vjp &v) { return v.reverse(v.grad, cast<prim::ReverseOp>(v.op).getAxis()); }
+
+/// Taking windows and adding them back are each other's transposes.
+template <typename Op, typename Transposed>
+static Value ofWindowing(Vjp &v) {
+  auto op = cast<Op>(v.op);
+  return Transposed::create(v, v.x.getType(), v.grad, op.getAxis(), op.getStride(),
+                            op.getDilation());
+}
+
+static Value ofGather(Vjp &v) {
+  return prim::ScatterAddOp::create(v, v.x.getType(), v.grad, v.other());
+}
+
 static Value ofConcat(Vjp &v) {
   int64_t axis = cast<prim::ConcatOp>(v.op).getAxis();
   auto sizeOf = [&](Value piece) {
@@ -118,12 +133,31 @@ static Value ofContraction(Vjp &v) {
   return prim::ContractOp::create(v, v.x.getType(), v.grad, gradLabels, v.other(), otherLabels);
 }
 
-/// The elements that tie for a maximum or minimum share its gradient evenly.
+/// Each element's place, in C order, among those that it is reduced with.
+static Value placeAlong(Vjp &v, ArrayRef<int64_t> axes) {
+  prim::Shape reduced = prim::extentsAt(prim::shapeOf(v.x), axes);
+  Type element = getElementTypeOrSelf(v.x);
+  Value place = v.splat(0, prim::tensorType(reduced, element));
+  for (auto [axis, extent] : llvm::enumerate(reduced)) {
+    Value count =
+        v.convert(prim::IotaOp::create(v, prim::tensorType(extent, v.getI32Type())), element);
+    place = v.add(v.mul(place, v.countElements(extent, element)),
+                  v.broadcast(count, static_cast<int64_t>(axis), reduced));
+  }
+  return v.broadcast(place, axes, prim::shapeOf(v.x));
+}
+
 static Value ofReduction(Vjp &v) {
   auto reduce = cast<prim::ReduceOp>(v.op);
   auto spread = [&](Value z) { return v.unreduce(z, reduce.getAxes(), prim::shapeOf(v.x)); };
   if (reduce.getCombiner() == prim::Combiner::Sum)
     return spread(v.grad);
+  if (reduce.getFirst()) {
+    Value place = placeAlong(v, reduce.getAxes());
+    Value wins = v.apply<arith::OrIOp>(v.compare(OEQ, v.x, spread(v.y)), v.compare(UNO, v.x, v.x));
+    Value first = v.reduce(prim::Combiner::Min, v.select(wins, place, INFINITY), reduce.getAxes());
+    return v.select(v.compare(OEQ, place, spread(first)), spread(v.grad), 0.0);
+  }
   // A NaN result has no winners, so the product makes its whole gradient NaN, as in PyTorch.
   Value wins = v.convert(v.compare(OEQ, v.x, spread(v.y)), getElementTypeOrSelf(v.x));
   return v.mul(wins, spread(v.div(v.grad, v.reduce(prim::Combiner::Sum, wins, reduce.getAxes()))));
@@ -152,6 +186,9 @@ static RuleTable buildRules() {
   add<arith::TruncFOp>(t, {convertBack});
 
   add<math::AbsFOp>(t, {ofAbs});
+  add<math::FloorOp>(t, {flat});
+  add<math::CeilOp>(t, {flat});
+  add<math::RoundEvenOp>(t, {flat});
   add<math::SqrtOp>(t, {[](Vjp &v) { return v.div(v.mul(v.grad, 0.5), v.y); }});
   add<math::ExpOp>(t, {[](Vjp &v) { return v.mul(v.grad, v.y); }});
   add<math::ExpM1Op>(t, {[](Vjp &v) { return v.mul(v.grad, v.add(v.y, 1.0)); }});
@@ -169,6 +206,11 @@ static RuleTable buildRules() {
   add<prim::BroadcastOp>(t, {ofBroadcast});
   add<prim::ReshapeOp>(t, {[](Vjp &v) { return v.reshape(v.grad, prim::shapeOf(v.x)); }});
   add<prim::SliceOp>(t, {ofSlice});
+  add<prim::ReverseOp>(t, {ofReverse});
+  add<prim::WindowOp>(t, {ofWindowing<prim::WindowOp, prim::OverlapAddOp>});
+  add<prim::OverlapAddOp>(t, {ofWindowing<prim::OverlapAddOp, prim::WindowOp>});
+  add<prim::GatherOp>(t, {ofGather, nullptr});
+  add<prim::ScatterAddOp>(t, {[](Vjp &v) { return v.gather(v.grad, v.other()); }, nullptr});
   add<prim::ConcatOp>(t, {ofConcat});
   add<prim::ContractOp>(t, {ofContraction, ofContraction});
   add<prim::ReduceOp>(t, {ofReduction});

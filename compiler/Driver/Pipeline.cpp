@@ -30,6 +30,8 @@ void addFrontEndPasses(OpPassManager &pm) {
 void addPrimitiveCleanupPasses(OpPassManager &pm) {
   pm.addPass(createExpandComposites());
   pm.addPass(createSimplify());
+  pm.addPass(createOptimizeScans());
+  pm.addPass(createSimplify());
 }
 
 static void addLoops(OpPassManager &pm) { pm.addPass(createPrimToKernel()); }

@@ -94,6 +94,9 @@ LogicalResult evaluateElementwise(Operation *op, ArrayRef<const Array *> operand
       .Case<arith::MinimumFOp>(binary(minimum))
       .Case<arith::ExtFOp, arith::TruncFOp>(unary([](double x) { return x; }))
       .Case<math::AbsFOp>(unary(std::fabs))
+      .Case<math::FloorOp>(unary(std::floor))
+      .Case<math::CeilOp>(unary(std::ceil))
+      .Case<math::RoundEvenOp>(unary(std::nearbyint))
       .Case<math::SqrtOp>(unary(std::sqrt))
       .Case<math::ExpOp>(unary(std::exp))
       .Case<math::ExpM1Op>(unary(std::expm1))
@@ -110,6 +113,12 @@ LogicalResult evaluateElementwise(Operation *op, ArrayRef<const Array *> operand
       .Case<arith::AddIOp>(integral(std::plus()))
       .Case<arith::SubIOp>(integral(std::minus()))
       .Case<arith::MulIOp>(integral(std::multiplies()))
+      .Case<arith::DivSIOp>(
+          integral([](const APInt &x, const APInt &y) { return y.isZero() ? y : x.sdiv(y); }))
+      .Case<arith::RemSIOp>(
+          integral([](const APInt &x, const APInt &y) { return y.isZero() ? y : x.srem(y); }))
+      .Case<arith::MinSIOp>(integral(llvm::APIntOps::smin))
+      .Case<arith::MaxSIOp>(integral(llvm::APIntOps::smax))
       .Case<arith::AndIOp>(integral(std::bit_and()))
       .Case<arith::OrIOp>(integral(std::bit_or()))
       .Case<arith::XOrIOp>(integral(std::bit_xor()))

@@ -54,6 +54,24 @@ View viewOfStep(const Array &sequence, int64_t step) {
   return view;
 }
 
+/// The view of `whole` from the space of its windows.
+View viewOfWindows(const Array &whole, auto op) {
+  View view = wholeView(whole);
+  int64_t stride = view.strides[op.getAxis()];
+  view.strides[op.getAxis()] = stride * op.getDilation();
+  view.strides.insert(view.strides.begin() + op.getAxis(), stride * op.getStride());
+  return view;
+}
+
+/// Calls `visit` with the space of one entry, and with its views in the table and among the
+/// entries.
+void forEachEntry(const Array &table, const Array &indices, auto visit) {
+  ArrayRef<int64_t> space = ArrayRef(table.shape).drop_front();
+  for (auto [position, index] : llvm::enumerate(indices.integers))
+    visit(space, viewOfStep(table, std::min<uint64_t>(index, table.shape.front() - 1)),
+          viewOfStep(table, position));
+}
+
 /// Calls `visit` for each point of `space`, with its position in each view.
 template <typename Visit, typename... Views>
 void forEachPoint(ArrayRef<int64_t> space, Visit visit, Views... views) {
@@ -85,6 +103,11 @@ void copy(ArrayRef<int64_t> space, const Array &from, const View &source, Array 
 
 void fill(Array &to, const Array &from, const View &source) {
   copy(to.shape, from, source, to, wholeView(to));
+}
+
+void add(ArrayRef<int64_t> space, const Array &from, const View &source, Array &to,
+         const View &target) {
+  forEachPoint(space, [&](int64_t i, int64_t j) { to.reals[j] += from.reals[i]; }, source, target);
 }
 
 Fault faultAt(Operation *op, StringRef message) {
@@ -162,11 +185,12 @@ private:
     return TypeSwitch<Operation *, std::optional<Fault>>(op)
         .Case<prim::CheckOp, prim::ScanOp, arith::ConstantOp>([&](auto op) { return attempt(op); })
         .Case<prim::ReadOp, prim::WriteOp, prim::ExtentOp, prim::IotaOp, prim::BroadcastOp,
-              prim::ReshapeOp, prim::SliceOp, prim::ConcatOp, prim::ContractOp, prim::ReduceOp>(
-            [&](auto op) {
-              compute(op);
-              return std::nullopt;
-            })
+              prim::ReshapeOp, prim::SliceOp, prim::ReverseOp, prim::WindowOp, prim::ConcatOp,
+              prim::ContractOp, prim::ReduceOp, prim::OverlapAddOp, prim::GatherOp,
+              prim::ScatterAddOp>([&](auto op) {
+          compute(op);
+          return std::nullopt;
+        })
         .Case<prim::UnreachedOp, prim::YieldOp>([](auto) { return std::nullopt; })
         .Default([&](Operation *) -> std::optional<Fault> {
           auto operands = llvm::map_to_vector(
@@ -196,6 +220,35 @@ private:
   void compute(prim::SliceOp op) {
     const Array &input = at(op.getInput());
     fill(at(op), input, viewFrom(input, op.getAxis(), op.getStart()));
+  }
+
+  void compute(prim::ReverseOp op) {
+    const Array &input = at(op.getInput());
+    View view = viewFrom(input, op.getAxis(), input.shape[op.getAxis()] - 1);
+    view.strides[op.getAxis()] *= -1;
+    fill(at(op), input, view);
+  }
+
+  void compute(prim::WindowOp op) {
+    fill(at(op), at(op.getInput()), viewOfWindows(at(op.getInput()), op));
+  }
+
+  void compute(prim::OverlapAddOp op) {
+    const Array &windows = at(op.getInput());
+    add(windows.shape, windows, wholeView(windows), at(op), viewOfWindows(at(op), op));
+  }
+
+  void compute(prim::GatherOp op) {
+    const Array &table = at(op.getTable());
+    forEachEntry(table, at(op.getIndices()), [&](auto space, auto inTable, auto inEntries) {
+      copy(space, table, inTable, at(op), inEntries);
+    });
+  }
+
+  void compute(prim::ScatterAddOp op) {
+    forEachEntry(at(op), at(op.getIndices()), [&](auto space, auto inTable, auto inEntries) {
+      add(space, at(op.getInput()), inEntries, at(op), inTable);
+    });
   }
 
   void compute(prim::ConcatOp op) {

@@ -24,6 +24,9 @@ constexpr double kColumnWalkSlowdown = 1.2;
 /// A stride that is a multiple of this reaches a quarter of a cache's sets or fewer.
 constexpr int64_t kAliasingBytes = 4 * kernel::kCacheLineBytes;
 
+/// The same further out, where a spare line costs little beside the rest.
+constexpr int64_t kAliasingPageBytes = 16 * kernel::kCacheLineBytes;
+
 /// One way to place a nest's lanes.
 struct Option {
   RegisterPlan plan;
@@ -37,18 +40,25 @@ struct Nest {
   SmallVector<Access> accesses;
   SmallVector<Option> options;
   size_t choice = 0;
+  /// In one step.
+  double frequency = 1;
+  double points = 1;
 };
 
 struct Use {
   const Nest *nest;
   size_t index;
+  /// The outermost op that a copy for this use could precede.
+  Operation *copyBefore = nullptr;
 
   const Access &access() const { return nest->accesses[index]; }
   std::optional<int64_t> need() const { return nest->options[nest->choice].needs[index]; }
 };
 
-bool runsEachStep(Operation *op) { return op->getParentOfType<kernel::StepsOp>(); }
-double frequencyOf(Operation *op) { return runsEachStep(op) ? 1 : 1 / kStepsPerCall; }
+double frequencyOf(Operation *op) {
+  int64_t trips = assumedTrips(op, op->getParentOfType<kernel::ScheduleOp>().getTypicalRows());
+  return static_cast<double>(trips) / (op->getParentOfType<kernel::StepsOp>() ? 1 : kStepsPerCall);
+}
 
 /// Whether a contraction keeps coming back to a column of one of the caller's arrays that falls on
 /// too few of the first cache's sets to stay there.
@@ -67,8 +77,7 @@ bool thrashes(const Access &access, int64_t rows) {
 /// Whether each tile's reduction reads an array beyond the second cache, which is fast only in
 /// order.
 bool isSweptFromAfar(const Access &access) {
-  return isa<kernel::ReduceOp>(access.op->getParentOp()) &&
-         access.op->getParentOfType<kernel::TilesOp>() &&
+  return isa<kernel::ReduceOp>(access.op->getParentOp()) && isInTiles(access.op) &&
          Layout(access.buffer).bytes() > kernel::TargetAttr::of(access.op).getLocalBytes();
 }
 
@@ -76,50 +85,60 @@ bool isSweptFromAfar(const Access &access) {
 struct Buffer {
   /// State may be kept in another layout for the length of a call.
   bool canPack() const {
-    return value.getDefiningOp<kernel::SlotOp>() && lastWriter && !hasScatteredRows(value);
+    return value.getDefiningOp<kernel::SlotOp>() && isWritten && !hasScatteredRows(value);
   }
 
   /// Each worker's partial sums lie in its own memory, so there is no one array to copy.
   bool canCopy() const {
-    return !llvm::is_contained(cast<kernel::BufferType>(value.getType()).getShape(),
-                               prim::Symbol::Workers);
+    auto temporary = value.getDefiningOp<kernel::BufferOp>();
+    return !isPartial(value) && !(temporary && temporary.getWholeBatch());
   }
 
-  /// The axis that is contiguous where the writers put it.
+  /// The axis that is contiguous where the busiest writer puts it.
   std::optional<int64_t> home() const {
-    if (value.getDefiningOp<kernel::BufferOp>() || canPack())
-      for (bool stores : {true, false})
-        for (const Use &use : uses)
-          if (use.access().isStore() == stores && use.need())
-            return use.need();
-    return given;
+    if (!value.getDefiningOp<kernel::BufferOp>() && !canPack())
+      return given;
+    const Use &decides = *std::ranges::max_element(uses, {}, [](const Use &use) {
+      return std::tuple(use.need().has_value(), use.access().isStore(), use.nest->frequency);
+    });
+    return decides.need() ? decides.need() : given;
   }
 
-  /// The other layouts that readers need a copy in.
-  SmallVector<int64_t> copies() const {
-    llvm::SmallSetVector<int64_t, 2> axes;
+  /// Rows are copied in each phase that reads them, so that the copy lives for one tile.
+  Operation *outermostPlaceForCopy(Operation *reader) const {
+    bool hasRows = rowsAxisOf(cast<kernel::BufferType>(value.getType()).getShape()).has_value();
+    auto mayLeave = [&](Operation *scope) {
+      return !isa<kernel::ScheduleOp>(scope) && (!hasRows || isa<kernel::LoopOp>(scope)) &&
+             llvm::none_of(uses, [&](const Use &use) {
+               return use.access().isStore() && scope->isAncestor(use.nest->op);
+             });
+    };
+    while (mayLeave(reader->getParentOp()))
+      reader = reader->getParentOp();
+    return reader;
+  }
+
+  /// The other layouts that readers need a copy in, and how often each is made.
+  llvm::SmallMapVector<int64_t, double, 2> copies() const {
+    llvm::SmallMapVector<int64_t, double, 2> axes;
     std::optional<int64_t> written = home();
     for (const Use &use : uses)
       if (!use.access().isStore() && use.need() && use.need() != written && canCopy())
-        axes.insert(*use.need());
-    return SmallVector<int64_t>(axes.getArrayRef());
-  }
-
-  bool changesEachStep() const {
-    return hasScatteredRows(value) || (lastWriter && runsEachStep(lastWriter));
+        axes[*use.need()] = std::max(axes[*use.need()], frequencyOf(use.copyBefore));
+    return axes;
   }
 
   double cycles() const {
     double copy = kCopyCycles + (kTransposeCyclesPerElement * elements);
-    double total = copy * static_cast<double>(copies().size());
-    if (!changesEachStep())
-      total /= kStepsPerCall;
+    double total = 0;
+    for (auto [axis, frequency] : copies())
+      total += copy * frequency;
     std::optional<int64_t> written = home();
     if (canPack() && written != given)
       total += 2 * copy / kStepsPerCall;
     for (const Use &use : uses)
       if ((use.access().isStore() || !canCopy()) && use.need() && use.need() != written)
-        total += kScatterCyclesPerElement * elements;
+        total += kScatterCyclesPerElement * use.nest->points * use.nest->frequency;
     return total;
   }
 
@@ -127,7 +146,7 @@ struct Buffer {
   /// The axis that vectors can be read along where the buffer lies now.
   std::optional<int64_t> given;
   double elements = 1;
-  kernel::NestOp lastWriter;
+  bool isWritten = false;
   SmallVector<Use> uses;
 };
 
@@ -146,9 +165,11 @@ public:
         if (thrashes(access, schedule.getTypicalRows()))
           buffer.given.reset();
         buffer.uses.push_back({&nest, index});
-        if (access.isStore())
-          buffer.lastWriter = nest.op;
+        buffer.isWritten |= access.isStore();
       }
+    for (Buffer &buffer : buffers.values())
+      for (Use &use : buffer.uses)
+        use.copyBefore = buffer.outermostPlaceForCopy(use.nest->op);
   }
 
   /// Neighbours pull each other toward one layout, so a descent stays near where it starts. It
@@ -171,11 +192,15 @@ public:
 
 private:
   static Nest describe(kernel::NestOp op) {
-    Nest nest{.op = op, .accesses = accessesIn(op)};
+    int64_t rows = op->getParentOfType<kernel::ScheduleOp>().getTypicalRows();
+    Nest nest{.op = op,
+              .accesses = accessesIn(op),
+              .frequency = frequencyOf(op),
+              .points = static_cast<double>(assumedPoints(op.getShape(), rows))};
     NestCost cost(op, NestCost::Layouts::Open);
     for (const RegisterPlan &placement : cost.lanePlacements()) {
       auto [plan, cycles] = cost.bestBlock(placement);
-      Option option{.plan = plan, .cycles = cycles * frequencyOf(op)};
+      Option option{.plan = plan, .cycles = cycles * nest.frequency};
       for (const Access &access : nest.accesses) {
         bool inDot = plan.dotAxis && isa<kernel::ReduceOp>(access.op->getParentOp());
         std::optional<int64_t> axis = inDot ? plan.dotAxis : plan.laneAxis;
@@ -250,6 +275,9 @@ private:
     if (layout.order.size() > 1 && size * layout.elementBytes % kAliasingBytes == 0)
       size += kernel::kCacheLineBytes / layout.elementBytes;
     buffer.setInnerSize(size);
+    if (layout.order.size() > 2 &&
+        Layout(buffer).strideBytes(layout.order[2]).value_or(1) % kAliasingPageBytes == 0)
+      buffer.setSpareLines(1);
   }
 
   kernel::BufferOp temporaryLike(NestBuilder &builder, Value buffer, int64_t innerAxis) {
@@ -292,22 +320,17 @@ private:
       copy(builder, source, buffer.value);
     }
 
-    for (int64_t axis : buffer.copies()) {
-      // Rows are copied in each phase that reads them, so that the copy lives for one tile.
+    for (auto [axis, frequency] : buffer.copies()) {
       DenseMap<Block *, Value> copyIn;
       for (const Use &use : buffer.uses) {
+        if (use.access().isStore())
+          copyIn.clear();
         if (use.access().isStore() || use.need() != axis)
           continue;
-        Operation *reader = use.nest->op;
-        bool hasRows = rowsAxisOf(use.access().buffer.getType().getShape()).has_value();
-        if (!hasRows && isa<kernel::TilesOp>(reader->getParentOp()))
-          reader = reader->getParentOp();
-        if (!buffer.changesEachStep() && runsEachStep(reader))
-          reader = steps;
-        Value &copied = copyIn[reader->getBlock()];
+        Value &copied = copyIn[use.copyBefore->getBlock()];
         if (!copied) {
           copied = temporaryLike(builder, source, axis);
-          builder.setInsertionPoint(reader);
+          builder.setInsertionPoint(use.copyBefore);
           copy(builder, source, copied);
         }
         redirect(use, copied);

@@ -18,6 +18,8 @@ constexpr int64_t kMaxWorkers = 256;
 constexpr double kSplitCycles = 500;
 /// A GPU's barrier takes longer.
 constexpr double kSplitCyclesOnThreads = 2000;
+/// In a loop, a nest must also pay for a barrier of its own.
+constexpr double kSplitCyclesInLoop = 6000;
 /// A shorter step cannot pay for its barriers.
 constexpr double kTeamCycles = 10'000;
 
@@ -26,15 +28,9 @@ bool isShared(Value buffer) {
   return !temporary || temporary.getShared();
 }
 
-/// A `kernel.tiles` has no owner of its own: every worker runs it.
-Owner ownerOf(Operation *op) {
-  auto nest = dyn_cast<kernel::NestOp>(op);
-  return nest ? nest.getOwner().value_or(Owner::Each) : Owner::Each;
-}
-
 bool hasReadersBeyondFirst(Value buffer) {
   return llvm::any_of(buffer.getUsers(), [](Operation *user) {
-    return isa<kernel::LoadOp>(user) && ownerOf(Access::of(user).nest()) != Owner::First;
+    return !isa<kernel::StoreOp>(user) && ownerOf(statementOf(user)) != Owner::First;
   });
 }
 
@@ -52,6 +48,12 @@ bool packsForTiles(kernel::NestOp nest) {
 /// Splits long nests. A short one is repeated by each worker that needs its result, which is
 /// cheaper than a barrier.
 Owner chooseOwner(kernel::NestOp nest, int64_t rows) {
+  if (std::optional<Owner> given = nest.getOwner())
+    return *given;
+  if (nest->getParentOfType<kernel::LoopOp>())
+    return !nest.getExtents().empty() && plannedCycles(nest, rows) >= kSplitCyclesInLoop
+               ? Owner::Split
+               : Owner::First;
   if (packsForTiles(nest))
     return Owner::Each;
   bool hasThreads = kernel::TargetAttr::of(nest).hasThreads();
@@ -76,7 +78,7 @@ void assignOwners(ArrayRef<kernel::NestOp> nests, int64_t rows) {
       if (ownerOf(nest) == Owner::Each && llvm::any_of(effects.writes, isShared))
         nest.setOwner(Owner::First);
       for (Value buffer : effects.writes) {
-        if (isShared(buffer) || ownerOf(nest) == Owner::Each ||
+        if (isShared(buffer) || isPartial(buffer) || ownerOf(nest) == Owner::Each ||
             (ownerOf(nest) == Owner::First && !hasReadersBeyondFirst(buffer)))
           continue;
         buffer.getDefiningOp<kernel::BufferOp>().setShared(true);
@@ -95,6 +97,11 @@ void placeBarriers(kernel::ScheduleOp schedule) {
   auto phasesOf = [](Block *block) {
     return sortIntoPhases(*block, block->begin(), block->end(), needsBarrier);
   };
+  SmallVector<kernel::LoopOp> loops;
+  schedule.walk([&](kernel::LoopOp loop) { loops.push_back(loop); });
+  for (kernel::LoopOp loop : loops)
+    if (!isInTiles(loop) && ownerOf(loop) != Owner::First)
+      llvm::for_each(phasesOf(loop.getBody()), endWith<kernel::BarrierOp>);
   llvm::for_each(phasesOf(schedule.getSteps().getBody()), endWith<kernel::BarrierOp>);
   // The steps end with a barrier of their own, and the caller waits for the last phase.
   SmallVector<Phase> phases = phasesOf(schedule.getBody());
@@ -127,9 +134,9 @@ struct DistributePass : impl::DistributeBase<DistributePass> {
     SmallVector<kernel::NestOp> nests;
     double cycles = 0;
     schedule.walk([&](kernel::NestOp nest) {
-      if (!isa<kernel::TilesOp>(nest->getParentOp()))
+      if (!isInTiles(nest))
         nests.push_back(nest);
-      cycles += plannedCycles(nest, rows);
+      cycles += repeatedCycles(nest, rows);
     });
 
     bool hasThreads = kernel::TargetAttr::of(schedule).hasThreads();

@@ -1,6 +1,7 @@
 #include "compiler/Analysis/Access.h"
 #include "compiler/Analysis/NestLoops.h"
 #include "compiler/Passes.h"
+#include "compiler/Schedule/NestBuilder.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -46,18 +47,35 @@ void recompute(kernel::StoreOp producer, kernel::LoadOp load) {
       continue;
     Operation *copy = builder.clone(op, mapping);
     auto reindex = [&](auto indexed) {
-      SmallVector<AffineExpr> point =
-          llvm::map_to_vector(indexed.getIndices(), [&](Value variable) {
-            return load.getMap().getResult(cast<BlockArgument>(variable).getArgNumber());
-          });
-      indexed.setMap(simplifyAffineMap(
-          indexed.getMap().replaceDimsAndSymbols(point, {}, load.getMap().getNumDims(), 0)));
-      indexed.getIndicesMutable().assign(load.getIndices());
+      SmallVector<Value> variables = load.getIndices();
+      auto point = llvm::map_to_vector(indexed.getIndices(), [&](Value variable) {
+        if (auto own = dyn_cast<BlockArgument>(variable);
+            own && own.getOwner() == producer->getBlock())
+          return load.getMap().getResult(own.getArgNumber());
+        if (!llvm::is_contained(variables, variable))
+          variables.push_back(variable);
+        return builder.getAffineDimExpr(llvm::find(variables, variable) - variables.begin());
+      });
+      AffineMap map = indexed.getMap().replaceDimsAndSymbols(point, {}, variables.size(), 0);
+      Indices at(map.getResults(), variables, builder.getContext());
+      indexed.setMap(at.map);
+      indexed.getIndicesMutable().assign(at.variables);
     };
     TypeSwitch<Operation *>(copy).Case<kernel::LoadOp, kernel::PositionOp>(reindex);
   }
   load.replaceAllUsesWith(mapping.lookup(producer.getValue()));
   load.erase();
+}
+
+/// Whether something that `nest` reads is written again by the time `reader` is done.
+bool losesOperands(kernel::NestOp nest, kernel::NestOp reader) {
+  return llvm::any_of(Effects(nest).reads, [&](Value buffer) {
+    return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+      Operation *writer = nest->getBlock()->findAncestorOpInBlock(*user);
+      return isa<kernel::StoreOp>(user) && writer && nest->isBeforeInBlock(writer) &&
+             !reader->isBeforeInBlock(writer);
+    });
+  });
 }
 
 /// This is where saving and recomputing are chosen between: an elementwise value with one reader,
@@ -74,13 +92,14 @@ void inlineIntoReader(kernel::NestOp nest) {
     return;
 
   kernel::NestOp reader = Access(loads.front()).nest();
-  // A commit may follow writes to the slots that the producer reads.
   if (reader->getBlock() != nest->getBlock() || reader.getCommits() ||
       (sizeOf(nest) * loads.size()) + loads.front()->getBlock()->getOperations().size() >
-          kMaxFusedOps)
+          kMaxFusedOps ||
+      losesOperands(nest, reader))
     return;
   for (kernel::LoadOp load : loads)
-    if (Access(load).nest() != reader || load.getMap() != loads.front().getMap() || repeats(load))
+    if (Access(load).nest() != reader || load.getMap() != loads.front().getMap() ||
+        !llvm::equal(load.getIndices(), loads.front().getIndices()) || repeats(load))
       return;
   for (kernel::LoadOp load : loads)
     recompute(producer, load);
@@ -132,11 +151,16 @@ private:
     // These cannot run on padding, which would keep the producer from using lanes over rows.
     if (effectsOf(reader).checks || llvm::any_of(effectsOf(reader).writes, hasScatteredRows))
       return false;
-    SmallVector<Value> between = effectsOf(producer).conflictsWith(effectsOf(reader));
-    auto isSafe = [&](const Access &access) {
-      return !llvm::is_contained(between, access.buffer) || access.isPointwise();
-    };
-    return llvm::all_of(accessesIn(producer), isSafe) && llvm::all_of(accessesIn(reader), isSafe);
+    // An index is needed lane by lane, and a reduction gives whole vectors.
+    SmallVector<Access> own = accessesIn(reader);
+    if (producer.getReduction() && llvm::any_of(own, std::mem_fn(&Access::isIndirect)))
+      return false;
+    for (const Access &earlier : accessesIn(producer))
+      for (const Access &later : own)
+        if (earlier.buffer == later.buffer && (earlier.isStore() || later.isStore()) &&
+            !(earlier.isPointwise() && later.isPointwise()) && !earlier.isDisjointFrom(later))
+          return false;
+    return true;
   }
 
   /// Moves whatever depends on `producer` behind `reader`, unless `reader` depends on it in turn.
@@ -159,7 +183,7 @@ private:
   bool merge(kernel::NestOp producer, kernel::NestOp reader) {
     for (auto store : llvm::make_early_inc_range(producer.getOps<kernel::StoreOp>())) {
       for (auto load : llvm::make_early_inc_range(reader.getOps<kernel::LoadOp>())) {
-        if (load.getBuffer() != store.getBuffer())
+        if (load.getBuffer() != store.getBuffer() || !Access(store).isPointwise())
           continue;
         load.replaceAllUsesWith(store.getValue());
         load.erase();

@@ -24,7 +24,7 @@ struct HoistInvariantsPass : impl::HoistInvariantsBase<HoistInvariantsPass> {
     kernel::StepsOp steps = getOperation().getSteps();
     DenseSet<Value> varying;
     for (Value buffer : Effects(steps).writes)
-      if (buffer.getDefiningOp<kernel::SlotOp>())
+      if (buffer.getDefiningOp<kernel::SlotOp>() || isWrittenInLoop(buffer) || isPartial(buffer))
         varying.insert(buffer);
     auto varies = [&](Value buffer) { return varying.contains(buffer); };
 

@@ -4,6 +4,14 @@ using namespace mlir;
 
 namespace smallnn {
 
+Indices::Indices(ArrayRef<AffineExpr> indices, ValueRange candidates, MLIRContext *context)
+    : map(simplifyAffineMap(AffineMap::get(candidates.size(), 0, indices, context))) {
+  for (auto [position, variable] : llvm::enumerate(candidates))
+    if (map.isFunctionOfDim(position))
+      variables.push_back(variable);
+  map = compressUnusedDims(map);
+}
+
 kernel::BufferOp NestBuilder::temporary(Operation *user, kernel::BufferType type) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(user->getParentOfType<kernel::ScheduleOp>().getBody());

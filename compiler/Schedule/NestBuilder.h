@@ -6,6 +6,15 @@
 
 namespace smallnn {
 
+/// The indices of an access, with only the variables that they use.
+struct Indices {
+  Indices(llvm::ArrayRef<mlir::AffineExpr> indices, mlir::ValueRange candidates,
+          mlir::MLIRContext *context);
+
+  mlir::AffineMap map;
+  llvm::SmallVector<mlir::Value> variables;
+};
+
 /// Writes nests. Its callbacks get the new loops' variables.
 class NestBuilder : public mlir::ImplicitLocOpBuilder {
 public:

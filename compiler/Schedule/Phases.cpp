@@ -14,7 +14,7 @@ SmallVector<Phase> sortIntoPhases(Block &block, Block::iterator begin, Block::it
   DenseMap<Value, SmallVector<Operation *>> writers;
   size_t afterChecks = 0;
   for (Operation &op : llvm::make_range(begin, end)) {
-    if (!isa<kernel::NestOp, kernel::TilesOp, kernel::StepsOp>(op))
+    if (!isa<kernel::NestOp, kernel::LoopOp, kernel::TilesOp, kernel::StepsOp>(op))
       continue;
     Effects effects(&op);
     size_t phase = effects.commits ? afterChecks : 0;

@@ -43,7 +43,7 @@ public:
     };
     for (Operation *user : buffer->getUsers()) {
       // A buffer that is also used outside a loop must survive all of its iterations.
-      Operation *op = Access::of(user).nest();
+      Operation *op = statementOf(user);
       while (!llvm::all_of(buffer->getUsers(),
                            [&](Operation *other) { return op->getParentOp()->isAncestor(other); }))
         op = op->getParentOp();
@@ -86,6 +86,16 @@ int64_t assignOffsets(MutableArrayRef<Lifetime> lifetimes, int64_t limit = INT64
   return llvm::alignTo(total, kernel::kCacheLineBytes);
 }
 
+/// A loop touches each part of such a buffer once, so it gains least from fast memory.
+bool isSequence(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation *user) {
+    return isa<kernel::LoadOp, kernel::StoreOp>(user) &&
+           llvm::any_of(Access::of(user).indices, [&](Value index) {
+             return kernel::LoopOp::of(index) && !isa<kernel::ReduceOp>(user->getParentOp());
+           });
+  });
+}
+
 struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
   void runOnOperation() override {
     kernel::ScheduleOp schedule = getOperation();
@@ -100,11 +110,23 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
     };
 
     if (kernel::TargetAttr target = kernel::TargetAttr::of(schedule); target.hasThreads()) {
-      SmallVector<Lifetime> own = unplaced(
-          [](kernel::BufferOp buffer) { return !buffer.getShared() && !isPartial(buffer); });
-      schedule.setFastBytes(assignOffsets(own, target.getFastBytes()));
+      auto place = [&](bool withSequences) {
+        SmallVector<Lifetime> own = unplaced([&](kernel::BufferOp buffer) {
+          return !buffer.getShared() && !isPartial(buffer) &&
+                 (withSequences || !isSequence(buffer));
+        });
+        schedule.setFastBytes(assignOffsets(own, target.getFastBytes()));
+        return own;
+      };
+      auto isPlaced = [](Lifetime &lifetime) { return lifetime.buffer.getOffset().has_value(); };
+      SmallVector<Lifetime> own = place(/*withSequences=*/true);
+      if (!llvm::all_of(own, isPlaced)) {
+        for (Lifetime &lifetime : own)
+          lifetime.buffer.setOffset(std::nullopt);
+        own = place(/*withSequences=*/false);
+      }
       for (Lifetime &lifetime : own)
-        lifetime.buffer.setFast(lifetime.buffer.getOffset().has_value());
+        lifetime.buffer.setFast(isPlaced(lifetime));
     }
     SmallVector<Lifetime> shared = unplaced(std::mem_fn(&kernel::BufferOp::getShared));
     schedule.setSharedBytes(assignOffsets(shared));

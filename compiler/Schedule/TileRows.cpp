@@ -50,25 +50,44 @@ void splitAcrossWorkers(kernel::NestOp nest) {
   builder.store(combine(builder, combiner, earlier, reduction), partial, own);
 }
 
-/// Counts phases back from the end of the step, placing each nest as late as its readers allow:
-/// the forward pass then shares a tile with the backward pass even if something else must precede
-/// both. Odd phases run on tiles.
-SmallVector<SmallVector<kernel::NestOp>> assignPhases(kernel::StepsOp steps) {
-  SmallVector<SmallVector<kernel::NestOp>> phases;
+/// The longest of a tile's own rows is all that a loop or a sum in that tile needs to know.
+bool findsLimit(kernel::NestOp nest) {
+  return llvm::any_of(Effects(nest).writes.front().getUsers(),
+                      llvm::IsaPred<kernel::LoopOp, kernel::ReduceOp>);
+}
+
+bool worksOnRows(Operation *op) {
+  bool found = false;
+  op->walk([&](kernel::NestOp nest) { found |= rowsAxisOf(NestLoops(nest).extents).has_value(); });
+  op->walk(
+      [&](kernel::LoopOp loop) { found |= loop.getExtent() == Symbol::Rows || loop.getLimit(); });
+  return found;
+}
+
+/// Counts phases back from the end of the step, placing each nest or loop as late as its readers
+/// allow: the forward pass then shares a tile with the backward pass even if something else must
+/// precede both. Odd phases run on tiles.
+SmallVector<SmallVector<Operation *>> assignPhases(kernel::StepsOp steps) {
+  SmallVector<SmallVector<Operation *>> phases;
   DenseMap<Value, size_t> neededBy;
-  auto nests = llvm::to_vector(steps.getOps<kernel::NestOp>());
-  for (kernel::NestOp nest : llvm::reverse(nests)) {
-    Effects effects(nest);
+  // What a loop carries must start anew in each tile, even if it has no rows.
+  DenseSet<Value> carriedInTiles;
+  for (Operation &op : llvm::reverse(*steps.getBody())) {
+    Effects effects(&op);
     size_t phase = effects.checks ? 1 : 0;
-    for (Value buffer : effects.writes)
+    bool runsOnTiles = worksOnRows(&op);
+    for (Value buffer : effects.writes) {
       phase = std::max(phase, neededBy.lookup(buffer));
-    bool runsOnTiles = rowsAxisOf(NestLoops(nest).extents).has_value();
+      runsOnTiles |= carriedInTiles.contains(buffer);
+    }
     if (phase % 2 != runsOnTiles)
       ++phase;
     for (Value buffer : effects.reads)
       neededBy[buffer] = std::max(neededBy[buffer], phase);
+    if (runsOnTiles && isa<kernel::LoopOp>(op))
+      carriedInTiles.insert_range(llvm::make_filter_range(effects.writes, std::not_fn(isPartial)));
     phases.resize(std::max(phases.size(), phase + 1));
-    phases[phase].push_back(nest);
+    phases[phase].push_back(&op);
   }
   return phases;
 }
@@ -79,7 +98,8 @@ void keepTilesBetweenPhases(kernel::ScheduleOp schedule) {
     auto phases = llvm::map_range(buffer->getUsers(), [](Operation *user) {
       return user->getParentOfType<kernel::TilesOp>();
     });
-    buffer.setPerTile(rowsAxisOf(buffer.getType().getShape()) && !llvm::all_equal(phases));
+    buffer.setPerTile(rowsAxisOf(buffer.getType().getShape()) && !buffer.getWholeBatch() &&
+                      !llvm::all_equal(phases));
   }
 }
 
@@ -90,18 +110,20 @@ struct TileRowsPass : impl::TileRowsBase<TileRowsPass> {
       return;
     kernel::StepsOp steps = schedule.getSteps();
     for (auto nest : llvm::to_vector(steps.getOps<kernel::NestOp>()))
-      if (nest.getReduction() && rowsAxisOf(nest.getReduction().getShape()))
+      if (nest.getReduction() && rowsAxisOf(nest.getReduction().getShape()) && !findsLimit(nest))
         splitAcrossWorkers(nest);
 
-    for (auto [phase, nests] : llvm::enumerate(assignPhases(steps))) {
+    for (auto [phase, ops] : llvm::enumerate(assignPhases(steps))) {
       Block *block = steps.getBody();
-      if (phase % 2 == 1 && !nests.empty()) {
+      if (phase % 2 == 1 && !ops.empty()) {
         auto builder = OpBuilder::atBlockBegin(block);
         block = &kernel::TilesOp::create(builder, steps.getLoc()).getBodyRegion().emplaceBlock();
       }
-      for (kernel::NestOp nest : nests)
-        nest->moveBefore(block, block->begin());
+      for (Operation *op : ops)
+        op->moveBefore(block, block->begin());
     }
+    for (auto tiles : steps.getOps<kernel::TilesOp>())
+      tiles.walk([](kernel::NestOp nest) { nest.setOwner(std::nullopt); });
     keepTilesBetweenPhases(schedule);
   }
 };

@@ -49,12 +49,7 @@ static Value computeBeforeBroadcast(Operation *op, prim::Builder &b) {
   if (!isElementwise(op) || !isLowRank(op->getOperands()))
     return {};
   return atLowestRank(b, op->getOperands(), [&](ValueRange operands) {
-    Operation *narrow = op->clone();
-    narrow->setOperands(operands);
-    Value result = narrow->getResult(0);
-    result.setType(prim::tensorType(prim::shapeOf(operands.front()), getElementTypeOrSelf(result)));
-    b.insert(narrow);
-    return result;
+    return b.cloneAs(op, operands, prim::shapeOf(operands.front()));
   });
 }
 

@@ -58,6 +58,50 @@ static Value simplifyReshape(prim::ReshapeOp op, prim::Builder &b) {
   return inner ? b.reshape(inner.getInput(), prim::shapeOf(op.getType())) : Value();
 }
 
+/// The tensor that `value` only splits axes of, or null.
+static Value unsplit(Value value) {
+  auto reshape = value.getDefiningOp<prim::ReshapeOp>();
+  return reshape && prim::mergesAxes(prim::shapeOf(value), prim::shapeOf(reshape.getInput()))
+             ? reshape.getInput()
+             : Value();
+}
+
+/// Whether `value` can be had in the shape `merged` with no copy.
+static bool mergesFreely(Value value, ArrayRef<prim::Extent> merged, int depth) {
+  if (Value whole = unsplit(value))
+    return llvm::equal(prim::shapeOf(whole), merged);
+  Operation *op = value.getDefiningOp();
+  if (repeatedScalar(value) || isa_and_present<prim::ReadOp>(op))
+    return true;
+  return op && depth > 0 && op->hasTrait<OpTrait::Elementwise>() && op->hasOneUse() &&
+         llvm::all_of(op->getOperands(),
+                      [&](Value x) { return mergesFreely(x, merged, depth - 1); });
+}
+
+static Value computeMerged(Operation *op, ArrayRef<prim::Extent> merged, prim::Builder &b) {
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) {
+    Operation *source = x.getDefiningOp();
+    return source->hasTrait<OpTrait::Elementwise>() ? computeMerged(source, merged, b)
+                                                    : b.reshape(x, merged);
+  });
+  return b.cloneAs(op, operands, merged);
+}
+
+/// Splits axes after an elementwise op, where that costs nothing. A weight that is used as a matrix
+/// is then updated as one too, in long loops.
+static Value splitAfterwards(Operation *op, prim::Builder &b) {
+  constexpr int kDepth = 3;
+  if (!op->hasTrait<OpTrait::Elementwise>())
+    return {};
+  auto split = llvm::find_if(op->getOperands(), unsplit);
+  if (split == op->operand_end())
+    return {};
+  prim::Shape merged = prim::shapeOf(unsplit(*split));
+  if (!llvm::all_of(op->getOperands(), [&](Value x) { return mergesFreely(x, merged, kDepth); }))
+    return {};
+  return b.reshape(computeMerged(op, merged, b), prim::shapeOf(*split));
+}
+
 static Value simplifySlice(prim::SliceOp op, prim::Builder &b) {
   Value input = op.getInput();
   int64_t axis = op.getAxis();
@@ -200,8 +244,8 @@ static Value reduceBeforeBroadcast(prim::ReduceOp op, prim::Builder &b) {
 }
 
 void addViewRules(RewritePatternSet &patterns) {
-  addRules(patterns, simplifyBroadcast, simplifyReshape, reshapeBroadcast, simplifySlice,
-           simplifyConcat, joinPaddedSum, reduceNothing, reduceBeforeBroadcast);
+  addRules(patterns, simplifyBroadcast, simplifyReshape, reshapeBroadcast, splitAfterwards,
+           simplifySlice, simplifyConcat, joinPaddedSum, reduceNothing, reduceBeforeBroadcast);
 }
 
 } // namespace smallnn::simplify

@@ -81,6 +81,23 @@ static LogicalResult verifyLoops(LoopsOp op) {
   return success();
 }
 
+void LoopOp::build(OpBuilder &builder, OperationState &state, Extent extent) {
+  addLoops(builder, state, extent);
+}
+
+LoopOp LoopOp::of(Value variable) {
+  auto argument = dyn_cast<BlockArgument>(variable);
+  return argument ? dyn_cast<LoopOp>(argument.getOwner()->getParentOp()) : LoopOp();
+}
+
+LogicalResult LoopOp::verify() {
+  if (getExtents().size() != 1 || getBody()->getNumArguments() != 1)
+    return emitOpError("needs one variable and one axis");
+  if (getBeyond() && !getLimit())
+    return emitOpError("has no limit to run beyond");
+  return success();
+}
+
 void NestOp::build(OpBuilder &builder, OperationState &state, ArrayRef<Extent> shape) {
   addLoops(builder, state, shape);
 }
@@ -114,6 +131,7 @@ LogicalResult NestOp::verify() {
 void ReduceOp::build(OpBuilder &builder, OperationState &state, Type type, prim::Combiner combiner,
                      ArrayRef<Extent> shape) {
   state.addTypes(type);
+  state.addAttribute("operandSegmentSizes", builder.getDenseI32ArrayAttr({0, 0}));
   state.addAttribute("combiner", prim::CombinerAttr::get(builder.getContext(), combiner));
   addLoops(builder, state, shape);
 }

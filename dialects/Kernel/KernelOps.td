@@ -64,12 +64,40 @@ def Kernel_TilesOp : Kernel_SequenceOp<"tiles", [HasParent<"StepsOp">]> {
   }];
 }
 
-def Kernel_BarrierOp : Kernel_Op<"barrier", [ParentOneOf<["ScheduleOp", "StepsOp"]>]> {
+def Kernel_LoopOp : Kernel_Op<"loop", [
+    NoTerminator, SingleBlock, ParentOneOf<["ScheduleOp", "StepsOp", "TilesOp", "LoopOp"]>]> {
+  let summary = "Runs its body at each position of one axis, in order";
+  let description = [{
+    The nests inside may index with its variable. With a `limit`, it covers only the positions below
+    the number in that buffer, or with `beyond` only the others.
+
+        kernel.loop reverse (%t) in [time] { ... }
+  }];
+  let arguments = (ins DenseI64ArrayAttr:$extents, UnitAttr:$reverse,
+                       Optional<Kernel_BufferType>:$limit, UnitAttr:$beyond);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "prim::Extent":$extent)>];
+  let assemblyFormat = [{
+    (`reverse` $reverse^)? (`beyond` $beyond^)? (`limit` $limit^ `:` type($limit))?
+    custom<Loops>($extents, $bodyRegion) attr-dict
+  }];
+  let extraClassDeclaration = [{
+    prim::Extent getExtent() { return getExtents().front(); }
+    mlir::Value getVariable() { return getBody()->getArgument(0); }
+    /// The loop whose variable this is, or null.
+    static LoopOp of(mlir::Value variable);
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_BarrierOp : Kernel_Op<"barrier", [ParentOneOf<["ScheduleOp", "StepsOp", "LoopOp"]>]> {
   let summary = "Waits for all workers";
   let assemblyFormat = "attr-dict";
 }
 
-def Kernel_SyncOp : Kernel_Op<"sync", [ParentOneOf<["ScheduleOp", "StepsOp", "TilesOp"]>]> {
+def Kernel_SyncOp
+    : Kernel_Op<"sync", [ParentOneOf<["ScheduleOp", "StepsOp", "TilesOp", "LoopOp"]>]> {
   let summary = "Waits for all of this worker's threads, as a barrier does too";
   let assemblyFormat = "attr-dict";
 }
@@ -107,18 +135,22 @@ def Kernel_ConstantOp : Kernel_BufferSourceOp<"constant", [Pure]> {
 def Kernel_BufferOp : Kernel_BufferSourceOp<"buffer", []> {
   let summary = "Names a temporary array in the workspace";
   let description = [{
-    Axis `inner_axis` is contiguous and has room for `inner_size` elements; the others surround it
-    in order. A `shared` buffer exists once and any other once for each worker, where a leading
-    `workers` axis chooses whose copy is meant. A `per_tile` buffer has a copy for each tile, so it
-    outlives a `kernel.tiles`. `offset` is in the shared or the worker's part of the workspace,
-    or in the worker's `fast` memory; a buffer that is sized at run time has none, and follows
-    those parts.
+    Axis `inner_axis` is contiguous and has room for `inner_size` elements. The others surround it
+    in order, but with `time` outermost; the nearest has `spare_lines` more places than it needs.
+
+    A `shared` buffer exists once and any other once for each worker, where a leading `workers` axis
+    chooses whose copy is meant. A `per_tile` buffer has a copy for each tile, so it outlives a
+    `kernel.tiles`. In a `whole_batch` one, rows count from the start of the batch.
+
+    `offset` is in the shared or the worker's part of the workspace, or in the worker's `fast`
+    memory; a buffer that is sized at run time has none, and follows those parts.
 
         %h = kernel.buffer {inner_axis = 0, inner_size = 80, offset = 512} : <f32[rows, 32]>
   }];
   let arguments = (ins OptionalAttr<Kernel_Count>:$inner_axis,
                        OptionalAttr<Kernel_Count>:$inner_size,
-                       UnitAttr:$shared, UnitAttr:$per_tile, UnitAttr:$fast,
+                       OptionalAttr<Kernel_Count>:$spare_lines,
+                       UnitAttr:$shared, UnitAttr:$per_tile, UnitAttr:$whole_batch, UnitAttr:$fast,
                        OptionalAttr<Kernel_Count>:$offset);
   let results = (outs Res<Kernel_BufferType, "", [MemAlloc]>:$result);
   let builders = [OpBuilder<(ins "BufferType":$type), "$_state.addTypes(type);">];
@@ -130,8 +162,9 @@ def Kernel_BufferOp : Kernel_BufferSourceOp<"buffer", []> {
 // Loops
 //===----------------------------------------------------------------------===//
 
-def Kernel_NestOp : Kernel_Op<"nest", [NoTerminator, SingleBlock, RecursiveMemoryEffects,
-                                       ParentOneOf<["ScheduleOp", "StepsOp", "TilesOp"]>]> {
+def Kernel_NestOp : Kernel_Op<"nest", [
+    NoTerminator, SingleBlock, RecursiveMemoryEffects,
+    ParentOneOf<["ScheduleOp", "StepsOp", "TilesOp", "LoopOp"]>]> {
   let summary = "Runs a scalar body at each point of a box, in any order";
   let description = [{
     The body holds at most one reduction, and its loads see none of its stores.
@@ -164,15 +197,16 @@ def Kernel_NestOp : Kernel_Op<"nest", [NoTerminator, SingleBlock, RecursiveMemor
 }
 
 def Kernel_ReduceOp : Kernel_Op<"reduce", [SingleBlock, RecursiveMemoryEffects,
-                                           HasParent<"NestOp">]> {
+                                           AttrSizedOperandSegments, HasParent<"NestOp">]> {
   let summary = "Combines the values that its body yields over a box";
   let description = [{
-    With `lanes`, vectors run along one of its own axes, and are folded at the end.
+    With `lanes`, vectors run along one of its own axes, and are folded at the end. With a
+    `limit`, the terms from that position of its first axis on are zero, and may be left out.
 
         %y = kernel.reduce sum from %bias : f32 -> f32 (%i) in [4] { ... kernel.yield %product : f32 }
   }];
   let arguments = (ins Prim_Combiner:$combiner, Optional<AnyFloat>:$initial,
-                       DenseI64ArrayAttr:$extents,
+                       Optional<Kernel_BufferType>:$limit, DenseI64ArrayAttr:$extents,
                        OptionalAttr<Kernel_Count>:$lanes, OptionalAttr<Kernel_Count>:$lane_axis);
   let results = (outs AnyFloat:$result);
   let regions = (region SizedRegion<1>:$bodyRegion);
@@ -181,6 +215,7 @@ def Kernel_ReduceOp : Kernel_Op<"reduce", [SingleBlock, RecursiveMemoryEffects,
                                  "llvm::ArrayRef<prim::Extent>":$shape)>];
   let assemblyFormat = [{
     $combiner (`from` $initial^ `:` type($initial))? `->` type($result)
+    (`limit` $limit^ `:` type($limit))?
     (`lanes` $lanes^ `along` $lane_axis)? custom<Loops>($extents, $bodyRegion) attr-dict
   }];
   let extraClassDeclaration = [{
@@ -209,6 +244,8 @@ class Kernel_MatchesBuffer<string value> : TypesMatchWith<
 def Kernel_LoadOp : Kernel_Op<"load", [Kernel_MatchesBuffer<"result">]> {
   let summary = "Reads one element, at affine indices";
   let description = [{
+    Besides loop variables, an index may use a number that the body gives to `arith.index_cast`.
+
         %x = kernel.load %buffer[%r, %i + 4] : <f32[rows, 8]>
   }];
   let arguments = (ins Arg<Kernel_BufferType, "", [MemRead]>:$buffer, AffineMapAttr:$map,

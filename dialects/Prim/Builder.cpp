@@ -71,6 +71,15 @@ Value Builder::convert(Value x, Type element) {
                 : Value(arith::TruncIOp::create(*this, type, x));
 }
 
+Value Builder::cloneAs(Operation *op, ValueRange operands, ArrayRef<Extent> shape) {
+  Operation *copy = op->clone();
+  copy->setOperands(operands);
+  Value result = copy->getResult(0);
+  result.setType(tensorType(shape, getElementTypeOrSelf(result)));
+  insert(copy);
+  return result;
+}
+
 Value Builder::broadcast(Value x, ArrayRef<int64_t> axes, ArrayRef<Extent> shape) {
   if (axes.size() == shape.size() && llvm::is_sorted(axes))
     return x;
@@ -88,6 +97,31 @@ Value Builder::slice(Value x, int64_t axis, int64_t start, int64_t size) {
     return x;
   shape[axis] = size;
   return SliceOp::create(*this, tensorType(shape, getElementTypeOrSelf(x)), x, axis, start);
+}
+
+Value Builder::reverse(Value x, int64_t axis) { return ReverseOp::create(*this, x, axis); }
+
+Value Builder::window(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation) {
+  Shape shape = shapeOf(x);
+  int64_t count = (shape[axis].size() - 1 - (size - 1) * dilation) / stride + 1;
+  shape[axis] = size;
+  shape.insert(shape.begin() + axis, count);
+  Type type = tensorType(shape, getElementTypeOrSelf(x));
+  return WindowOp::create(*this, type, x, axis, stride, dilation);
+}
+
+Value Builder::overlapAdd(Value windows, int64_t axis, int64_t length, int64_t stride,
+                          int64_t dilation) {
+  Shape shape = shapeOf(windows);
+  *shape.erase(shape.begin() + axis) = length;
+  Type type = tensorType(shape, getElementTypeOrSelf(windows));
+  return OverlapAddOp::create(*this, type, windows, axis, stride, dilation);
+}
+
+Value Builder::gather(Value table, Value indices) {
+  Shape shape = shapeOf(indices);
+  llvm::append_range(shape, llvm::drop_begin(shapeOf(table)));
+  return GatherOp::create(*this, tensorType(shape, getElementTypeOrSelf(table)), table, indices);
 }
 
 Value Builder::zerosAlong(Value x, int64_t axis, int64_t size) {
@@ -121,11 +155,12 @@ Value Builder::countElements(ArrayRef<Extent> shape, Type element) {
   });
 }
 
-Value Builder::reduce(Combiner combiner, Value x, ArrayRef<int64_t> axes) {
+Value Builder::reduce(Combiner combiner, Value x, ArrayRef<int64_t> axes, bool first) {
   if (axes.empty())
     return x;
   Shape kept = extentsAt(shapeOf(x), otherAxes(axes, rankOf(x)));
-  return ReduceOp::create(*this, tensorType(kept, getElementTypeOrSelf(x)), combiner, x, axes);
+  return ReduceOp::create(*this, tensorType(kept, getElementTypeOrSelf(x)), combiner, x, axes,
+                          first);
 }
 
 Value Builder::sumAll(Value x) { return reduce(Combiner::Sum, x, otherAxes({}, rankOf(x))); }

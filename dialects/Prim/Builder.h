@@ -48,17 +48,25 @@ public:
   Value clamp(Value x, Operand low, Operand high);
   /// Converts to another element type. Bools become 0 and 1.
   Value convert(Value x, mlir::Type element);
+  /// The same op of one result, on other operands and with another shape.
+  Value cloneAs(mlir::Operation *op, mlir::ValueRange operands, llvm::ArrayRef<Extent> shape);
 
   /// Makes axis `i` of `x` axis `axes[i]` of a tensor of `shape`.
   Value broadcast(Value x, llvm::ArrayRef<int64_t> axes, llvm::ArrayRef<Extent> shape);
   Value reshape(Value x, llvm::ArrayRef<Extent> shape);
   Value slice(Value x, int64_t axis, int64_t start, int64_t size);
+  Value reverse(Value x, int64_t axis);
+  /// As many windows as fit.
+  Value window(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation);
+  /// `length` is that of the result's axis.
+  Value overlapAdd(Value windows, int64_t axis, int64_t length, int64_t stride, int64_t dilation);
+  Value gather(Value table, Value indices);
   /// Zeros with the shape of `x`, except for `size` along `axis`.
   Value zerosAlong(Value x, int64_t axis, int64_t size);
   Value concat(mlir::ValueRange pieces, int64_t axis);
   /// The number of elements in a tensor of `shape`, as a scalar.
   Value countElements(llvm::ArrayRef<Extent> shape, mlir::Type element);
-  Value reduce(Combiner combiner, Value x, llvm::ArrayRef<int64_t> axes);
+  Value reduce(Combiner combiner, Value x, llvm::ArrayRef<int64_t> axes, bool first = false);
   Value sumAll(Value x);
   /// Undoes the shape change of a reduction of a tensor of `shape` over `axes`.
   Value unreduce(Value x, llvm::ArrayRef<int64_t> axes, llvm::ArrayRef<Extent> shape);

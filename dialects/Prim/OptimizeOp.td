@@ -12,10 +12,12 @@ def Prim_OptimizeOp : Prim_Op<"optimize", [
             [@w] by %dw : tensor<8xf32>
   }];
   let arguments = (ins Prim_Optimizer:$rule, UnitAttr:$nesterov, UnitAttr:$amsgrad,
-                       UnitAttr:$centered, DictionaryAttr:$settings, Prim_I64Scalar:$step,
+                       UnitAttr:$centered, UnitAttr:$maximize, DictionaryAttr:$settings,
+                       Prim_I64Scalar:$step,
                        FlatSymbolRefArrayAttr:$parameters, Variadic<Prim_FloatTensor>:$gradients);
   let assemblyFormat = [{
-    $rule oilist(`nesterov` $nesterov | `amsgrad` $amsgrad | `centered` $centered) $settings
-    `step` $step $parameters `by` $gradients attr-dict `:` type($gradients)
+    $rule oilist(`nesterov` $nesterov | `amsgrad` $amsgrad | `centered` $centered
+                 | `maximize` $maximize)
+    $settings `step` $step $parameters `by` $gradients attr-dict `:` type($gradients)
   }];
 }

@@ -59,6 +59,10 @@ def Prim_Optimizer : Prim_Enum<"Optimizer", "a rule that updates parameters", [
   I32EnumAttrCase<"Adam", 1, "adam">,
   I32EnumAttrCase<"AdamW", 2, "adamw">,
   I32EnumAttrCase<"Rmsprop", 3, "rmsprop">,
+  I32EnumAttrCase<"Adagrad", 4, "adagrad">,
+  I32EnumAttrCase<"Adadelta", 5, "adadelta">,
+  I32EnumAttrCase<"Adamax", 6, "adamax">,
+  I32EnumAttrCase<"Radam", 7, "radam">,
 ]>;
 
 def Prim_SymbolsAttr : AttrDef<Prim_Dialect, "Symbols"> {
@@ -83,6 +87,9 @@ def Prim_I64Scalar : Type<0DTensorOf<[I64]>.predicate, "i64 scalar", "::mlir::Ra
     BuildableType<"::mlir::RankedTensorType::get({}, $_builder.getI64Type())">;
 
 def Prim_Position : ConfinedAttr<I64Attr, [IntNonNegative]> {
+  let returnType = "int64_t";
+}
+def Prim_Step : ConfinedAttr<I64Attr, [IntPositive]> {
   let returnType = "int64_t";
 }
 

@@ -17,4 +17,13 @@
 #define GET_OP_CLASSES
 #include "dialects/Prim/PrimOps.h.inc"
 
+namespace smallnn::prim {
+
+/// Whether `op`, which may be null, only picks elements of its one operand by their indices.
+inline bool isView(mlir::Operation *op) {
+  return llvm::isa_and_present<BroadcastOp, ReshapeOp, SliceOp, ReverseOp, WindowOp>(op);
+}
+
+} // namespace smallnn::prim
+
 #endif

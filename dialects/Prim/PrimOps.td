@@ -115,7 +115,8 @@ def Prim_RandomOp : Prim_Op<"random", [Pure]> {
 // Views
 //===----------------------------------------------------------------------===//
 
-class Prim_UnaryOp<string mnemonic> : Prim_Op<mnemonic, [Pure, SameOperandsAndResultElementType]> {
+class Prim_UnaryOp<string mnemonic, list<Trait> traits = []>
+    : Prim_Op<mnemonic, [Pure, SameOperandsAndResultElementType] # traits> {
   let results = (outs Prim_Tensor:$result);
 }
 
@@ -157,6 +158,32 @@ def Prim_SliceOp : Prim_UnaryOp<"slice"> {
   let hasVerifier = 1;
 }
 
+def Prim_ReverseOp : Prim_UnaryOp<"reverse", [SameOperandsAndResultType]> {
+  let summary = "Reverses one static axis";
+  let arguments = (ins Prim_Tensor:$input, Prim_Position:$axis);
+  let assemblyFormat = "$input `axis` $axis attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+class Prim_WindowingOp<string mnemonic, Type tensor> : Prim_UnaryOp<mnemonic> {
+  let arguments = (ins tensor:$input, Prim_Position:$axis, Prim_Step:$stride, Prim_Step:$dilation);
+  let assemblyFormat = [{
+    $input `axis` $axis `stride` $stride `dilation` $dilation attr-dict
+    `:` type($input) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Prim_WindowOp : Prim_WindowingOp<"window", Prim_Tensor> {
+  let summary = "Replaces one static axis by two: the windows along it, and the places in each";
+  let description = [{
+    `result[..., o, k, ...] = input[..., o * stride + k * dilation, ...]`. A convolution is a
+    contraction of windows, and pooling is their reduction.
+
+        %w = prim.window %x axis 0 stride 2 dilation 1 : tensor<9xf32> -> tensor<4x3xf32>
+  }];
+}
+
 def Prim_ConcatOp : Prim_Op<"concat", [Pure, SameOperandsAndResultElementType]> {
   let summary = "Joins tensors along one static axis";
   let description = [{
@@ -193,15 +220,51 @@ def Prim_ContractOp : Prim_Op<"contract", [Pure, SameOperandsAndResultElementTyp
 def Prim_ReduceOp : Prim_Op<"reduce", [Pure, SameOperandsAndResultElementType]> {
   let summary = "Combines the elements along some axes, and removes those axes";
   let description = [{
-    `axes` is ascending. `max` and `min` propagate NaN.
+    `axes` is ascending. `max` and `min` propagate NaN. Elements that tie for them share the
+    gradient, unless it all goes to the `first` in C order.
 
         %total = prim.reduce sum %x axes [1] : tensor<?x8xf32, #rows> -> tensor<?xf32, #rows>
   }];
-  let arguments = (ins Prim_Combiner:$combiner, Prim_FloatTensor:$input, DenseI64ArrayAttr:$axes);
+  let arguments = (ins Prim_Combiner:$combiner, Prim_FloatTensor:$input, DenseI64ArrayAttr:$axes,
+                       UnitAttr:$first);
   let results = (outs Prim_FloatTensor:$result);
   let assemblyFormat = [{
-    $combiner $input `axes` $axes attr-dict `:` type($input) `->` type($result)
+    $combiner (`first` $first^)? $input `axes` $axes attr-dict `:` type($input) `->` type($result)
   }];
+  let hasVerifier = 1;
+}
+
+def Prim_OverlapAddOp : Prim_WindowingOp<"overlap_add", Prim_FloatTensor> {
+  let summary = "Adds windows into the places that `prim.window` would take them from";
+  let description = [{
+        %x = prim.overlap_add %w axis 0 stride 2 dilation 1 : tensor<4x3xf32> -> tensor<9xf32>
+  }];
+}
+
+def Prim_GatherOp : Prim_Op<"gather", [Pure, AllElementTypesMatch<["table", "result"]>]> {
+  let summary = "Looks up entries along the first axis of a static table";
+  let description = [{
+    `result[i..., d...] = table[indices[i...], d...]`. An index out of range stands for the last
+    entry, so nothing outside the table is read before a check stops the step.
+
+        %e = prim.gather %table, %words
+            : (tensor<100x8xf32>, tensor<?xi64, #rows>) -> tensor<?x8xf32, #rows>
+  }];
+  let arguments = (ins Prim_Tensor:$table, Prim_TensorOf<[I64]>:$indices);
+  let results = (outs Prim_Tensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, $result)";
+  let hasVerifier = 1;
+}
+
+def Prim_ScatterAddOp : Prim_Op<"scatter_add", [Pure, AllElementTypesMatch<["input", "result"]>]> {
+  let summary = "Adds entries into the places of a table that `prim.gather` would take them from";
+  let description = [{
+        %table = prim.scatter_add %e, %words
+            : (tensor<?x8xf32, #rows>, tensor<?xi64, #rows>) -> tensor<100x8xf32>
+  }];
+  let arguments = (ins Prim_FloatTensor:$input, Prim_TensorOf<[I64]>:$indices);
+  let results = (outs Prim_FloatTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, $result)";
   let hasVerifier = 1;
 }
 
@@ -239,7 +302,9 @@ def Prim_ScanOp : Prim_Op<"scan", [RecursiveMemoryEffects, AttrSizedOperandSegme
             *carried, *outputs[t] = body(*carried, *sequences[t])
         return *carried, *outputs
 
-    The body may use values from outside.
+    The body may use values from outside. `lengths` is a promise: from `t = lengths[row]` on, the
+    body leaves that row's carried values as they are, and its outputs are zeros or do not matter.
+    Iterations past the end of every row may then be skipped.
 
         %last, %all = prim.scan carry(%zero : tensor<f32>) over(%xs : tensor<?xf32, #time>)
             -> tensor<f32>, tensor<?xf32, #time> {
@@ -249,17 +314,20 @@ def Prim_ScanOp : Prim_Op<"scan", [RecursiveMemoryEffects, AttrSizedOperandSegme
         }
   }];
   let arguments = (ins Variadic<Prim_Tensor>:$initial, Variadic<Prim_Tensor>:$sequences,
-                       UnitAttr:$reverse);
+                       Optional<Prim_TensorOf<[I64]>>:$lengths, UnitAttr:$reverse);
   let results = (outs Variadic<Prim_Tensor>:$results);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = [{
     (`reverse` $reverse^)? (`carry` `(` $initial^ `:` type($initial) `)`)?
-    `over` `(` $sequences `:` type($sequences) `)` `->` type($results) $bodyRegion attr-dict
+    `over` `(` $sequences `:` type($sequences) `)`
+    (`lengths` `(` $lengths^ `:` type($lengths) `)`)? `->` type($results) $bodyRegion attr-dict
   }];
   let extraClassDeclaration = [{
     size_t getNumCarried() { return getInitial().size(); }
     Extent getLength() { return shapeOf(getSequences().front()).front(); }
     mlir::OperandRange getYielded() { return getBody()->back().getOperands(); }
+    /// Moves ahead of the scan what every iteration would compute alike.
+    void hoistInvariants();
   }];
   let hasVerifier = 1;
   let hasRegionVerifier = 1;

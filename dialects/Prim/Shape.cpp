@@ -67,6 +67,21 @@ int64_t staticElements(ArrayRef<Extent> shape) {
   return elements;
 }
 
+/// The static elements up to and including each static axis that has more than one.
+static SmallVector<int64_t> boundariesOf(ArrayRef<Extent> shape) {
+  SmallVector<int64_t> boundaries;
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    if (extent.isStatic() && extent != 1)
+      boundaries.push_back(staticElements(shape.take_front(axis + 1)));
+  return boundaries;
+}
+
+bool mergesAxes(ArrayRef<Extent> from, ArrayRef<Extent> to) {
+  SmallVector<int64_t> fine = boundariesOf(from);
+  SmallVector<int64_t> coarse = boundariesOf(to);
+  return fine != coarse && std::ranges::includes(fine, coarse);
+}
+
 std::string toString(Extent extent) {
   return extent.isStatic() ? std::to_string(extent.size()) : stringifySymbol(extent.symbol()).str();
 }

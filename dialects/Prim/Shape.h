@@ -54,6 +54,9 @@ Shape extentsAt(llvm::ArrayRef<Extent> shape, llvm::ArrayRef<int64_t> axes);
 /// The product of the static extents.
 int64_t staticElements(llvm::ArrayRef<Extent> shape);
 
+/// Whether a reshape joins some axes, and splits none.
+bool mergesAxes(llvm::ArrayRef<Extent> from, llvm::ArrayRef<Extent> to);
+
 /// "8" or "rows".
 std::string toString(Extent extent);
 /// "[rows, 8]", which `parseShape` reads.

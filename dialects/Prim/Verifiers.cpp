@@ -183,6 +183,29 @@ LogicalResult SliceOp::verify() {
   return verifyShape(*this, "result", getResult(), shape);
 }
 
+LogicalResult ReverseOp::verify() { return verifyStaticAxis(*this, shapeOf(getType()), getAxis()); }
+
+template <typename Op>
+static LogicalResult verifyWindows(Op op, Value whole, Value windows) {
+  Shape shape = shapeOf(whole);
+  Shape split = shapeOf(windows);
+  int64_t axis = op.getAxis();
+  if (failed(verifyStaticAxis(op, shape, axis)) || failed(verifyStaticAxis(op, split, axis)) ||
+      failed(verifyStaticAxis(op, split, axis + 1)))
+    return failure();
+  int64_t last =
+      (split[axis].size() - 1) * op.getStride() + (split[axis + 1].size() - 1) * op.getDilation();
+  if (last >= shape[axis].size())
+    return op.emitOpError() << "reaches position " << last << " of an axis that has "
+                            << shape[axis].size();
+  shape[axis] = split[axis + 1];
+  shape.insert(shape.begin() + axis, split[axis]);
+  return verifyShape(op, "the tensor of windows", windows, shape);
+}
+
+LogicalResult WindowOp::verify() { return verifyWindows(*this, getInput(), getResult()); }
+LogicalResult OverlapAddOp::verify() { return verifyWindows(*this, getResult(), getInput()); }
+
 LogicalResult ConcatOp::verify() {
   Shape shape = shapeOf(getType());
   if (failed(verifyStaticAxis(*this, shape, getAxis())))
@@ -240,6 +263,23 @@ LogicalResult ReduceOp::verify() {
                      extentsAt(shapeOf(getInput()), otherAxes(getAxes(), rank)));
 }
 
+static LogicalResult verifyLookup(Operation *op, Value table, Value indices, Value entries) {
+  if (rankOf(table) == 0 || !cast<RankedTensorType>(table.getType()).hasStaticShape())
+    return op->emitOpError() << "needs a table with static axes, but has "
+                             << toString(shapeOf(table));
+  Shape shape = shapeOf(indices);
+  llvm::append_range(shape, llvm::drop_begin(shapeOf(table)));
+  return verifyShape(op, "the tensor of entries", entries, shape);
+}
+
+LogicalResult GatherOp::verify() {
+  return verifyLookup(*this, getTable(), getIndices(), getResult());
+}
+
+LogicalResult ScatterAddOp::verify() {
+  return verifyLookup(*this, getResult(), getIndices(), getInput());
+}
+
 //===----------------------------------------------------------------------===//
 // Control flow and differentiation
 //===----------------------------------------------------------------------===//
@@ -250,6 +290,8 @@ LogicalResult ScanOp::verify() {
   if (getNumResults() < getNumCarried())
     return emitOpError() << "carries " << getNumCarried() << " values, but has " << getNumResults()
                          << " results";
+  if (getLengths() && failed(verifyShape(*this, "lengths", getLengths(), {Symbol::Rows})))
+    return failure();
   ResultRange outputs = getResults().drop_front(getNumCarried());
   for (Value stacked : llvm::concat<Value>(getSequences(), outputs)) {
     if (rankOf(stacked) == 0)

@@ -11,6 +11,18 @@ namespace smallnn {
 
 namespace {
 
+Operation *outermostStatement(Operation *access) {
+  Operation *op = statementOf(access);
+  while (isa<kernel::LoopOp>(op->getParentOp()))
+    op = op->getParentOp();
+  return op;
+}
+
+/// Padding and the rows of a tile take the rest.
+bool fitsOnChip(int64_t bytes, kernel::ScheduleOp schedule) {
+  return bytes * 8 / 7 <= kernel::TargetAttr::of(schedule).getFastBytes();
+}
+
 class Stager {
 public:
   Stager(kernel::ScheduleOp schedule, kernel::SlotOp slot)
@@ -21,15 +33,15 @@ public:
         (isa<kernel::LoadOp>(user) ? loads : stores).push_back(user);
   }
 
-  void stage(prim::Role role) {
+  void stage(prim::Role role, bool weightsFit) {
     if (loads.empty())
       return;
     if (hasScatteredRows(slot))
       gatherRows();
     else if (role == prim::Role::LossSum || (schedule.getResident() && Layout(slot).bytes()))
       keepForCall();
-    else if (Layout(slot).bytes())
-      copyForTiles();
+    else if (Layout(slot).bytes() && !isTable(slot))
+      weightsFit ? copyForTiles() : copyForLoops();
   }
 
 private:
@@ -51,8 +63,7 @@ private:
   }
 
   void copyForTiles() {
-    llvm::erase_if(loads,
-                   [](Operation *load) { return !load->getParentOfType<kernel::TilesOp>(); });
+    llvm::erase_if(loads, std::not_fn(isInTiles));
     if (loads.empty())
       return;
     if (stores.empty())
@@ -62,12 +73,26 @@ private:
     copyFor(loads);
   }
 
+  /// A recurrent weight needs its place on chip only while its own loop runs.
+  void copyForLoops() {
+    llvm::MapVector<Operation *, SmallVector<Operation *>> byLoop;
+    for (Operation *load : loads)
+      if (Operation *loop = outermostStatement(load); isa<kernel::LoopOp>(loop) && isInTiles(loop))
+        byLoop[loop].push_back(load);
+    if (!fitsOnChip(*Layout(slot).bytes(), schedule))
+      return;
+    for (auto &[loop, readers] : byLoop) {
+      builder.setInsertionPoint(loop);
+      copyFor(readers);
+    }
+  }
+
   /// On chip, all inputs then arrive in one wait. Off chip, a copy pays only for a reduction, which
   /// would look up a row for every term.
   void gatherRows() {
     llvm::MapVector<Block *, SmallVector<Operation *>> byPass;
     for (Operation *load : loads)
-      byPass[Access::of(load).nest()->getBlock()].push_back(load);
+      byPass[outermostStatement(load)->getBlock()].push_back(load);
     for (auto &[pass, readers] : byPass) {
       bool isOnChip = schedule.getResident() || isa<kernel::TilesOp>(pass->getParentOp());
       auto reduces = [](Operation *load) { return isa<kernel::ReduceOp>(load->getParentOp()); };
@@ -90,10 +115,14 @@ struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     for (auto schedule : getOperation().getOps<kernel::ScheduleOp>()) {
+      int64_t weightBytes = 0;
+      for (auto slot : schedule.getOps<kernel::SlotOp>())
+        if (llvm::any_of(slot->getUsers(), isInTiles) && !isTable(slot))
+          weightBytes += Layout(slot).bytes().value_or(0);
       for (auto slot : schedule.getOps<kernel::SlotOp>()) {
         prim::Role role = symbols.lookup<prim::SlotOp>(slot.getSlot()).getRole();
         slot.setAligned(role != prim::Role::Input && role != prim::Role::Output);
-        Stager(schedule, slot).stage(role);
+        Stager(schedule, slot).stage(role, fitsOnChip(weightBytes, schedule));
       }
     }
   }

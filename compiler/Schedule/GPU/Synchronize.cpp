@@ -14,10 +14,11 @@ bool needsSync(Operation *earlier, Operation *later, Value) {
   return !isSingleThreaded(earlier) || !isSingleThreaded(later);
 }
 
-/// Every loop's body ends with all threads together, and so does the loop.
+/// Every loop's body ends with all threads together. So do the steps and the tiles, which run at
+/// least once.
 void synchronize(Block &block) {
   for (Operation &op : block)
-    if (isa<kernel::StepsOp, kernel::TilesOp>(op))
+    if (isa<kernel::StepsOp, kernel::TilesOp, kernel::LoopOp>(op))
       synchronize(op.getRegion(0).front());
 
   for (Block::iterator begin = block.begin();;) {
@@ -28,7 +29,7 @@ void synchronize(Block &block) {
     if (lastNeedsNone && !phases.empty())
       phases.pop_back();
     for (const Phase &phase : phases)
-      if (isa<kernel::NestOp>(phase.back()))
+      if (isa<kernel::NestOp, kernel::LoopOp>(phase.back()))
         endWith<kernel::SyncOp>(phase);
     if (end == block.end())
       break;

@@ -60,6 +60,10 @@ static llvm::SmallVector<prim::SlotOp> slotsNeededBy(kernel::ScheduleOp schedule
       if (!extent.isStatic())
         extents.insert(extent.symbol());
   });
+  schedule.walk([&](kernel::LoopOp loop) {
+    if (!loop.getExtent().isStatic())
+      extents.insert(loop.getExtent().symbol());
+  });
   for (prim::Symbol extent : extents) {
     auto tells = [&](prim::SlotOp slot) {
       return slot.getRole() == prim::Role::Input &&

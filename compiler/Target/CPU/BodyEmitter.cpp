@@ -118,10 +118,8 @@ Value BodyEmitter::fromLanes(Type element, const Point &point,
 }
 
 Value BodyEmitter::position(kernel::PositionOp op, const Point &point, bool asVector) {
-  auto indexAt = [&](Point at) {
-    if (std::optional<int64_t> rows = rowsAxisOf(context.loops.extents))
-      at[*rows] = builder.add(at[*rows], context.frame.tileStart);
-    return indicesAt(op.getMap(), op.getIndices(), at).front();
+  auto indexAt = [&](const Point &at) {
+    return indicesAt(op.getMap(), op.getIndices(), at, /*countsFromBatch=*/true).front();
   };
   auto narrow = [&](Index index) {
     Value value = builder.value(index);
@@ -145,10 +143,19 @@ Value BodyEmitter::position(kernel::PositionOp op, const Point &point, bool asVe
 // Memory
 //===----------------------------------------------------------------------===//
 
-SmallVector<Index> BodyEmitter::indicesAt(AffineMap map, ValueRange variables, const Point &point) {
-  SmallVector<Index> values = llvm::map_to_vector(variables, [&](Value variable) {
-    return variable.getDefiningOp<kernel::WorkerOp>() ? context.frame.worker
-                                                      : point[context.loops.axisOf(variable)];
+SmallVector<Index> BodyEmitter::indicesAt(AffineMap map, ValueRange variables, const Point &point,
+                                          bool countsFromBatch) {
+  const Frame &frame = context.frame;
+  SmallVector<Index> values = llvm::map_to_vector(variables, [&](Value variable) -> Index {
+    if (variable.getDefiningOp<kernel::WorkerOp>())
+      return frame.worker;
+    if (auto data = variable.getDefiningOp<arith::IndexCastOp>())
+      return lookup(data.getIn(), point, /*asVector=*/false);
+    Index index = kernel::LoopOp::of(variable) ? frame.iterations.at(variable)
+                                               : point[context.loops.axisOf(variable)];
+    return countsFromBatch && context.loops.runsOverRows(variable)
+               ? builder.add(index, frame.tileStart)
+               : index;
   });
   return llvm::map_to_vector(map.getResults(),
                              [&](AffineExpr index) { return builder.evaluate(index, values); });
@@ -295,7 +302,7 @@ void BodyEmitter::anticipate() {
   int64_t cacheBytes = kernel::TargetAttr::of(loops.nest).getLocalBytes();
   for (auto load : kernel::NestOp(loops.nest).getOps<kernel::LoadOp>()) {
     Layout layout(load.getBuffer());
-    if (!box.laneAxis || !isContiguous(load, *box.laneAxis) ||
+    if (!box.laneAxis || Access(load).isIndirect() || !isContiguous(load, *box.laneAxis) ||
         2 * layout.bytes().value_or(0) <= cacheBytes)
       continue;
     for (const Point &point : box.vectors())

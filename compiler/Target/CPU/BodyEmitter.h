@@ -68,7 +68,7 @@ private:
                         llvm::function_ref<mlir::Value(const Point &)> scalarAt);
 
   llvm::SmallVector<Index> indicesAt(mlir::AffineMap map, mlir::ValueRange variables,
-                                     const Point &point);
+                                     const Point &point, bool countsFromBatch = false);
   Index dataRow(Index row);
   mlir::Value address(const Access &access, const Point &point);
   bool isContiguous(const Access &access, int64_t axis) const;

@@ -158,7 +158,8 @@ struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
     ConversionTarget target(getContext());
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
     target.addIllegalDialect<math::MathDialect>();
-    target.addLegalOp<math::AbsFOp, math::SqrtOp, math::FmaOp>();
+    target.addLegalOp<math::AbsFOp, math::SqrtOp, math::FmaOp, math::FloorOp, math::CeilOp,
+                      math::RoundEvenOp>();
     target.addIllegalOp<arith::MaximumFOp, arith::MinimumFOp>();
     if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))))
       signalPassFailure();

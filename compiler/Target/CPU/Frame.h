@@ -22,6 +22,8 @@ struct Frame {
   mlir::Value rowTable;
   /// This worker's `snn_fault`.
   mlir::Value fault;
+  /// Of the `kernel.loop`s around this point, by their variables.
+  llvm::SmallDenseMap<mlir::Value, Index> iterations{0};
 
   /// The value of an extent in which `rows` stands for `rowCount`.
   Index sizeOf(prim::Extent extent, Index rowCount) const {

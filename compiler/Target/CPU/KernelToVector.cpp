@@ -128,6 +128,8 @@ private:
         emit(steps);
       else if (auto tiles = dyn_cast<kernel::TilesOp>(op))
         emit(tiles);
+      else if (auto loop = dyn_cast<kernel::LoopOp>(op))
+        emit(loop);
       else if (isa<kernel::BarrierOp>(op))
         emitBarrier();
       else if (isa<kernel::CommitOp>(op))
@@ -143,13 +145,35 @@ private:
 
   Value emitOps(Block *block) { return emitOps(block->begin(), block->end()); }
 
+  View viewOf(Value buffer) const {
+    auto temporary = buffer.getDefiningOp<kernel::BufferOp>();
+    return temporary ? workspace->view(temporary, memory, frame) : fixedViews.at(buffer);
+  }
+
+  void emit(kernel::LoopOp loop) {
+    auto emitLoop = [&] {
+      Index begin = 0;
+      Index end = frame.sizeOf(loop.getExtent(), frame.rows);
+      if (Value limit = loop.getLimit())
+        (loop.getBeyond() ? begin : end) =
+            builder.load(builder.getI64Type(), viewOf(limit).pointer);
+      builder.loop(begin, end, 1, [&](Index trip) {
+        frame.iterations[loop.getVariable()] =
+            loop.getReverse() ? builder.sub(builder.add(begin, end + -1), trip) : trip;
+        emitOps(loop.getBody());
+      });
+    };
+    if (ownerOf(loop) == kernel::Owner::First)
+      builder.when(builder.isLess(frame.worker, 1), emitLoop);
+    else
+      emitLoop();
+  }
+
   void emit(kernel::NestOp nest) {
     Views views;
-    for (const Access &access : accessesIn(nest)) {
-      auto temporary = access.buffer.getDefiningOp<kernel::BufferOp>();
-      views[access.buffer] =
-          temporary ? workspace->view(temporary, memory, frame) : fixedViews.at(access.buffer);
-    }
+    Effects effects(nest);
+    for (Value buffer : llvm::concat<const Value>(effects.reads, effects.writes))
+      views[buffer] = viewOf(buffer);
     int64_t rows = schedule.getTypicalRows();
     if (plannedCycles(nest, rows) < kOutlinedCycles)
       return emitNest(builder, nest, frame, views);

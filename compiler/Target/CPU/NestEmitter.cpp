@@ -30,7 +30,9 @@ public:
   }
 
 private:
-  Index extentOf(int64_t axis) const {
+  Index extentOf(int64_t axis) {
+    if (axis == context.loops.rank && axis != plan.dotAxis && reduction.getLimit())
+      return builder.load(builder.getI64Type(), context.views.at(reduction.getLimit()).pointer);
     return context.frame.sizeOf(context.loops.extents[axis], context.frame.rows);
   }
 

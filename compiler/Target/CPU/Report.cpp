@@ -38,7 +38,7 @@ static std::string describePhases(kernel::ScheduleOp schedule, int64_t rows) {
   bool startsPhase = true;
   for (Operation &op : *schedule.getSteps().getBody()) {
     startsPhase |= isa<kernel::BarrierOp>(op);
-    if (!isa<kernel::NestOp, kernel::TilesOp>(op))
+    if (!isa<kernel::NestOp, kernel::LoopOp, kernel::TilesOp>(op))
       continue;
     if (std::exchange(startsPhase, false))
       text += fmt::format("  phase {}\n", ++phase);

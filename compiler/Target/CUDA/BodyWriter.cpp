@@ -67,10 +67,8 @@ BodyWriter::Vectors BodyWriter::vectorsOf(const Access &access) const {
   return vectors;
 }
 
-std::string BodyWriter::inBatch(int64_t axis) const {
-  bool isInTile =
-      loops.extents[axis] == prim::Symbol::Rows && isa<kernel::TilesOp>(loops.nest->getParentOp());
-  return isInTile ? "(tile_start + " + axes[axis].index + ")" : axes[axis].index;
+std::string BodyWriter::inBatch(const std::string &row) const {
+  return isInTiles(loops.nest) ? "(tile_start + " + row + ")" : row;
 }
 
 SmallVector<std::string> BodyWriter::indicesOf(AffineMap map, ValueRange variables,
@@ -78,8 +76,11 @@ SmallVector<std::string> BodyWriter::indicesOf(AffineMap map, ValueRange variabl
   SmallVector<std::string> values = llvm::map_to_vector(variables, [&](Value variable) {
     if (variable.getDefiningOp<kernel::WorkerOp>())
       return std::string("blockIdx.x");
-    int64_t axis = loops.axisOf(variable);
-    return countsFromBatch ? inBatch(axis) : axes[axis].index;
+    if (variable.getDefiningOp())
+      return names.at(variable);
+    const std::string &index = kernel::LoopOp::of(variable) ? context.names.at(variable)
+                                                            : axes[loops.axisOf(variable)].index;
+    return countsFromBatch && loops.runsOverRows(variable) ? inBatch(index) : index;
   });
   return llvm::map_to_vector(map.getResults(),
                              [&](AffineExpr index) { return spell(index, values); });
@@ -92,8 +93,8 @@ std::string BodyWriter::dataRow(StringRef index) {
     int64_t axis =
         llvm::find_if(axes, [&](const Axis &a) { return a.index == index; }) - axes.begin();
     SmallVector<int64_t> along = countedAxes(uint64_t{1} << axis);
-    row = declare("i64", fmt::format("row{}", axis), along);
-    out.line("{}{} = data_row(launch, step_start + {});", each(along), row, inBatch(axis));
+    row = declare("i64", fmt::format("row{}_{}", axis, dataRows.size()), along);
+    out.line("{}{} = data_row(launch, step_start + {});", each(along), row, inBatch(index.str()));
   }
   return row;
 }
@@ -107,7 +108,7 @@ std::string BodyWriter::element(const Access &access) {
     if (stride != "1")
       term += " * " + stride;
   }
-  return fmt::format("{}[{}]", context.bufferNames.at(access.buffer),
+  return fmt::format("{}[{}]", context.names.at(access.buffer),
                      terms.empty() ? "0" : llvm::join(terms, " + "));
 }
 
@@ -118,7 +119,25 @@ static bool isUnusedInFirstTile(kernel::LoadOp load) {
          select.getFalseValue() == load;
 }
 
+/// Computes the indices that data gives an access, each into an array of its own.
+void BodyWriter::findIndices(const Access &access) {
+  for (Value index : access.indices) {
+    auto cast = index.getDefiningOp<arith::IndexCastOp>();
+    if (!cast || names.contains(index))
+      continue;
+    uint64_t mask = loops.axesOf(index);
+    std::string element = declare("int", nameOf(cast), countedAxes(mask));
+    out.scope("", [&] {
+      BodyWriter inner(context, loops, axes);
+      inner.compute(cast.getIn(), mask,
+                    [&] { out.line("{} = {};", element, inner[cast.getIn()]); });
+    });
+    define(index, element);
+  }
+}
+
 void BodyWriter::load(kernel::LoadOp op) {
+  findIndices(op);
   Vectors vectors = vectorsOf(op);
   Type stored = Layout(op.getBuffer()).storedType;
   std::string source = element(op);
@@ -204,7 +223,7 @@ void BodyWriter::check(kernel::CheckOp op) {
   std::string position = "0";
   std::string row = "-1";
   if (std::optional<int64_t> rows = rowsAxisOf(loops.extents)) {
-    position = inBatch(*rows);
+    position = inBatch(axes[*rows].index);
     row = fmt::format("data_row(launch, step_start + {})", position);
   }
   std::string inside = isInside();
@@ -230,6 +249,7 @@ void BodyWriter::finish() {
   SmallVector<Value> values;
   llvm::SmallMapVector<kernel::StoreOp, std::string, 4> arrays;
   for (auto op : nest.getOps<kernel::StoreOp>()) {
+    findIndices(op);
     values.push_back(op.getValue());
     if (!countedAxes(ownAxes).empty())
       arrays[op] =

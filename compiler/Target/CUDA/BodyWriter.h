@@ -11,7 +11,8 @@ namespace smallnn::cuda {
 struct ScheduleContext {
   Text &out;
   const Memory &memory;
-  llvm::DenseMap<mlir::Value, std::string> bufferNames;
+  /// Of the buffers, and of the variables of `kernel.loop`s.
+  llvm::DenseMap<mlir::Value, std::string> names;
   /// Gives a check's index among the artifact's messages.
   llvm::function_ref<size_t(kernel::CheckOp)> numberOf;
   /// Set after an error has been reported.
@@ -66,12 +67,13 @@ private:
   std::string isInside() const;
   llvm::SmallVector<std::string> indicesOf(mlir::AffineMap map, mlir::ValueRange variables,
                                            bool countsFromBatch = false) const;
-  /// The counted point's index, with rows counted from the start of the batch.
-  std::string inBatch(int64_t axis) const;
+  /// A row of the tile, counted from the start of the batch.
+  std::string inBatch(const std::string &row) const;
   std::string dataRow(llvm::StringRef index);
   /// May write declarations first.
   std::string element(const Access &access);
   std::string nameOf(mlir::Operation *op) const;
+  void findIndices(const Access &access);
   void load(kernel::LoadOp op);
   void store(kernel::StoreOp op, llvm::StringRef registers);
   void evaluate(mlir::Operation *op);

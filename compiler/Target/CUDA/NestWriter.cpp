@@ -46,12 +46,7 @@ public:
   }
 
 private:
-  std::string extentOf(int64_t axis) const {
-    prim::Extent extent = loops.extents[axis];
-    if (extent == prim::Symbol::Workers)
-      return "int(gridDim.x)";
-    return extent == prim::Symbol::Time ? "int(launch.time)" : prim::toString(extent);
-  }
+  std::string extentOf(int64_t axis) const { return spell(loops.extents[axis]); }
 
   bool isMultiple(int64_t axis, int64_t of) const {
     return of == 1 || (loops.extents[axis].isStatic() && loops.extents[axis].size() % of == 0);
@@ -158,8 +153,10 @@ private:
     if (axis == plan.sharedAxis)
       return accumulate(axis + 1);
     axes[axis] = {.index = fmt::format("i{}", axis)};
+    Value limit = axis == loops.rank ? reduction.getLimit() : Value();
+    std::string end = limit ? fmt::format("int({}[0])", context.names.at(limit)) : extentOf(axis);
     out.line("#pragma unroll 1");
-    out.scope(fmt::format("for (int i{0} = 0; i{0} < {1}; ++i{0})", axis, extentOf(axis)),
+    out.scope(fmt::format("for (int i{0} = 0; i{0} < {1}; ++i{0})", axis, end),
               [&] { accumulate(axis + 1); });
   }
 

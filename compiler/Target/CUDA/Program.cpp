@@ -34,9 +34,9 @@ public:
                  const DenseMap<Attribute, std::string> &slotFields,
                  function_ref<size_t(kernel::CheckOp)> numberOf)
       : out(out), schedule(schedule), memory(schedule),
-        context{.out = out, .memory = memory, .bufferNames{}, .numberOf = numberOf} {
+        context{.out = out, .memory = memory, .names{}, .numberOf = numberOf} {
     for (auto slot : schedule.getOps<kernel::SlotOp>())
-      context.bufferNames[slot] = "slots." + slotFields.at(slot.getSlotAttr());
+      context.names[slot] = "slots." + slotFields.at(slot.getSlotAttr());
   }
 
   LogicalResult write() {
@@ -67,7 +67,7 @@ private:
     out.scope(fmt::format("__device__ const __align__(SNN_DEVICE_ALIGNMENT) {} {}[] =",
                           spell(Layout(constant).storedType), name),
               writeElements, "};");
-    context.bufferNames[constant] = name;
+    context.names[constant] = name;
   }
 
   void declareMemory() {
@@ -79,14 +79,14 @@ private:
         next += " + " + term.spell();
     }
     for (auto [number, buffer] : llvm::enumerate(schedule.getOps<kernel::BufferOp>())) {
-      context.bufferNames[buffer] = fmt::format("t{}", number);
+      context.names[buffer] = fmt::format("t{}", number);
       if (!buffer.getPerTile())
         declare(buffer);
     }
   }
 
   void declare(kernel::BufferOp buffer) {
-    out.line("auto *const {} = ({} *)({}); // {}", context.bufferNames[buffer],
+    out.line("auto *const {} = ({} *)({}); // {}", context.names[buffer],
              spell(Layout(buffer).storedType), memory.start(buffer),
              prim::toString(buffer.getType().getShape()));
   }
@@ -99,6 +99,8 @@ private:
         write(steps);
       else if (auto tiles = dyn_cast<kernel::TilesOp>(op))
         write(tiles);
+      else if (auto loop = dyn_cast<kernel::LoopOp>(op))
+        write(loop);
       else if (isa<kernel::SyncOp>(op))
         out.line("__syncthreads();");
       else if (isa<kernel::BarrierOp>(op))
@@ -106,6 +108,27 @@ private:
       else if (isa<kernel::CommitOp>(op))
         out.line("if (fault_key(launch) != 0) break;");
     }
+  }
+
+  void write(kernel::LoopOp loop) {
+    std::string name = context.names[loop.getVariable()] = fmt::format("trip{}", loops++);
+    std::string begin = "0";
+    std::string end = spell(loop.getExtent());
+    if (Value limit = loop.getLimit())
+      (loop.getBeyond() ? begin : end) = fmt::format("int({}[0])", context.names.at(limit));
+    auto writeLoop = [&] {
+      out.line("#pragma unroll 1");
+      out.scope(
+          loop.getReverse()
+              ? fmt::format("for (int {0} = {2} - 1, begin = {1}; {0} >= begin; --{0})", name,
+                            begin, end)
+              : fmt::format("for (int {0} = {1}, end = {2}; {0} < end; ++{0})", name, begin, end),
+          [&] { writeOps(*loop.getBody()); });
+    };
+    if (ownerOf(loop) == kernel::Owner::First)
+      out.scope("if (blockIdx.x == 0)", writeLoop);
+    else
+      writeLoop();
   }
 
   void write(kernel::StepsOp steps) {
@@ -144,6 +167,7 @@ private:
   kernel::ScheduleOp schedule;
   Memory memory;
   ScheduleContext context;
+  int loops = 0;
 };
 
 void writeSlots(Text &out, ModuleOp module, const DenseMap<Attribute, std::string> &fields) {

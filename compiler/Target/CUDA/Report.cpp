@@ -57,6 +57,8 @@ private:
         phases += fmt::format("   on {} tile(s) in each block:\n", count);
         walk(*tiles.getBody(), llvm::divideCeilSigned(share, count), count);
         phases += "   after the tiles:\n";
+      } else if (auto loop = dyn_cast<kernel::LoopOp>(op)) {
+        walk(*loop.getBody(), rows, repeats * assumedExtent(loop.getExtent(), rows));
       } else if (isa<kernel::SyncOp, kernel::BarrierOp>(op)) {
         endPhase();
         bool ofTeam = isa<kernel::BarrierOp>(op);

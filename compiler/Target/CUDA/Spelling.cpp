@@ -16,6 +16,12 @@ std::string spell(Type scalar) {
   return scalar.isInteger(8) ? "unsigned char" : fmt::format("u{}", scalar.getIntOrFloatBitWidth());
 }
 
+std::string spell(prim::Extent extent) {
+  if (extent == prim::Symbol::Workers)
+    return "int(gridDim.x)";
+  return extent == prim::Symbol::Time ? "int(launch.time)" : prim::toString(extent);
+}
+
 static std::string spellFloat(FloatAttr constant) {
   APFloat value = constant.getValue();
   bool isSingle = constant.getType().isF32();
@@ -69,6 +75,11 @@ static const llvm::StringMap<StringRef> &formats() {
       {"arith.addi", "{a} + {b}"},
       {"arith.subi", "{a} - {b}"},
       {"arith.muli", "{a} * {b}"},
+      {"arith.divsi", "{T}({sa} / {sb})"},
+      {"arith.remsi", "{T}({sa} % {sb})"},
+      {"arith.minsi", "{sa} < {sb} ? {a} : {b}"},
+      {"arith.maxsi", "{sa} > {sb} ? {a} : {b}"},
+      {"arith.minui", "{a} < {b} ? {a} : {b}"},
       {"arith.andi", "{a} & {b}"},
       {"arith.ori", "{a} | {b}"},
       {"arith.xori", "{a} ^ {b}"},
@@ -83,6 +94,9 @@ static const llvm::StringMap<StringRef> &formats() {
       {"arith.sitofp", "{T}({sa})"},
       {"arith.fptosi", "{T}({S}({a}))"},
       {"math.absf", "fabs{f}({a})"},
+      {"math.floor", "floor{f}({a})"},
+      {"math.ceil", "ceil{f}({a})"},
+      {"math.roundeven", "rint{f}({a})"},
       {"math.sqrt", "sqrt{f}({a})"},
       {"math.exp", "{call}exp{f}({a})"},
       {"math.expm1", "{call}expm1{f}({a})"},

@@ -8,6 +8,8 @@ namespace smallnn::cuda {
 
 /// Integers are unsigned, so that they wrap.
 std::string spell(mlir::Type scalar);
+/// As an `int`; `rows` are those of the tile, if there is one.
+std::string spell(prim::Extent extent);
 std::string spell(mlir::TypedAttr constant);
 /// An expression that needs no parentheses as an operand.
 std::string spell(mlir::AffineExpr index, llvm::ArrayRef<std::string> variables);

@@ -237,7 +237,7 @@ prim.entry train {
 prim.entry train {
   %x = prim.unreached : tensor<f32>
   // expected-error @below {{needs a sequence to give it a length}}
-  %y = "prim.scan"(%x) <{operandSegmentSizes = array<i32: 1, 0>}> ({
+  %y = "prim.scan"(%x) <{operandSegmentSizes = array<i32: 1, 0, 0>}> ({
   ^bb0(%c: tensor<f32>):
     prim.yield %c : tensor<f32>
   }) : (tensor<f32>) -> tensor<f32>

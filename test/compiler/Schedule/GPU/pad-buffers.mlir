@@ -10,7 +10,7 @@
 // CHECK: inner_size = 8 : i64} : <f32[7]>
 // CHECK: inner_size = 64 : i64, shared} : <f32[rows, 64]>
 // CHECK: inner_size = 64 : i64} : <f32[workers, 8, 64]>
-// CHECK: kernel.buffer : <f32[rows, time]>
+// CHECK: inner_axis = 0 : i64, inner_size = 20 : i64} : <f32[rows, time]>
 module @rows_on_chip_are_an_odd_number_of_vectors attributes {kernel.target = #gpu} {
   kernel.schedule train attributes {row_capacity = 16} {
     %0 = kernel.buffer : <f32[rows, 64]>
