@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import CellType
 from typing import Any, Literal
 
 import torch
-from torch import Tensor
-
 from smallnn.capture import trees
+from torch import Tensor
 
 ROWS, TIME = -1, -2
 """The extents that are chosen at run time, as in the ABI."""
@@ -25,32 +24,34 @@ class Place:
     """Where Python keeps a value.
 
     The owner is a dict (also an object's `__dict__`, or globals), a list, a closure's cell, whose
-    key is None, or any other object, whose key names an attribute.
+    key is None, another place that holds a tuple or list, or an object with `key` as an attribute.
     """
 
     owner: Any
     key: Any
 
     @property
-    def identity(self) -> tuple[int, Any]:
-        return id(self.owner), self.key
+    def identity(self) -> tuple[Any, Any]:
+        return self.owner.identity if isinstance(self.owner, Place) else id(self.owner), self.key
 
     def get(self) -> Any:
         if isinstance(self.owner, dict):
             return dict.get(self.owner, self.key, Missing)
-        if isinstance(self.owner, list):
-            return self.owner[self.key] if self.key < len(self.owner) else Missing
+        if isinstance(self.owner, list | Place):
+            items = self.owner.get() if isinstance(self.owner, Place) else self.owner
+            is_there = isinstance(items, tuple | list) and self.key < len(items)
+            return items[self.key] if is_there else Missing
         try:
-            return object.__getattribute__(self.owner, self._attribute)
+            return getattr(self.owner, self._attribute)
         except (AttributeError, ValueError):
             return Missing
 
     def set(self, value: Any) -> None:
         if not isinstance(self.owner, dict | list):
             if value is Missing:
-                object.__delattr__(self.owner, self._attribute)
+                delattr(self.owner, self._attribute)
             else:
-                object.__setattr__(self.owner, self._attribute, value)
+                setattr(self.owner, self._attribute, value)
         elif value is Missing:
             del self.owner[self.key]
         else:
@@ -76,9 +77,19 @@ class Live:
     """A tensor that the function reaches by itself."""
 
     slot: str
-    role: Literal["parameter", "buffer"]  # the step may write a buffer
+    role: Literal["parameter", "buffer"]
     tensor: Tensor
     places: tuple[Place, ...]  # all that hold it
+    is_written: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Parameters that share the optimizer's settings and its count of steps."""
+
+    name: str
+    settings: dict[str, Any]  # the `param_group`
+    slots: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -98,6 +109,14 @@ class Output:
     dtype: torch.dtype
     shape: tuple[int, ...]  # with ROWS and TIME
     eager_shape: tuple[int, ...]  # at the recorded sizes; it may merge axes of `shape`
+
+
+@dataclass(frozen=True)
+class Derived:
+    """Stands for a part of a result that Python makes from outputs, such as a float."""
+
+    make: Callable[[Any], Any]
+    parts: Any  # a tree with outputs, which `make` is given with tensors in their place
 
 
 @dataclass(frozen=True)
@@ -128,6 +147,7 @@ class Capture:
     arguments: tuple[Argument, ...]
     live: tuple[Live, ...]
     scalars: tuple[Scalar, ...]
+    groups: tuple[Group, ...]
     outputs: tuple[Output, ...]
     result: Any  # what the function returned, with an Output for each tensor
     rebinds: tuple[tuple[Place, Any], ...]  # what it stored, likewise
@@ -140,6 +160,8 @@ class Capture:
         """Leaves Python's objects as the function would have, and returns its result."""
 
         def fill(leaf: Any) -> Any:
+            if isinstance(leaf, Derived):
+                return leaf.make(trees.map_leaves(fill, leaf.parts))
             return outputs[leaf.slot].view(leaf.eager_shape) if isinstance(leaf, Output) else leaf
 
         for place, value in self.rebinds:

@@ -1,0 +1,218 @@
+"""Captures one function, again for each new set of sizes or failed guard."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import torch
+from smallnn.capture import optimizers, trees
+from smallnn.capture.graph import Node, building, reachable
+from smallnn.capture.history import History
+from smallnn.capture.interface import Argument, Capture, Eager, Group, Guards, Live, Place, Scalar
+from smallnn.capture.model import Model
+from smallnn.capture.reach import Reach
+from smallnn.capture.recording import Invocation, Recording
+from smallnn.capture.results import map_outputs
+from smallnn.capture.snapshot import is_array
+from smallnn.capture.text import Writer
+from torch import Tensor, nn
+
+# A run changes and restores state that all threads share.
+_LOCK = threading.RLock()
+
+
+class Capturer:
+    """Without `update`, the text gives the gradients of any optimizer's parameters."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        optimizer: torch.optim.Optimizer | None = None,
+        clip_grad_norm: float | None = None,
+        *,
+        update: bool = True,
+    ) -> None:
+        self._function, self._optimizer = function, optimizer
+        self._clip_norm, self._update = clip_grad_norm, update
+        self._history = History()
+        self._texts: set[int] = set()
+
+    def modules(self) -> list[nn.Module]:
+        return Reach([self._function]).modules()
+
+    def capture(
+        self,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        *,
+        symbolic: bool = True,
+        literal: bool = False,
+    ) -> Capture:
+        """Without `symbolic`, all axes are fixed. With `literal`, all numbers are in the text."""
+        if self._optimizer is not None and self._update:
+            optimizers.require_supported(self._optimizer)
+        with _LOCK, torch.inference_mode(False), torch.enable_grad():
+            invocation = self._invocation(tuple(args), kwargs)
+            history = None if literal else self._history
+            varying = history.varying_numbers(invocation) if history else []
+            with building() as graph:
+                recording = Recording(invocation, graph, varying)
+                model = own = Model(recording, history, symbolic)
+            if symbolic and "rows" not in model.layout.sizes:
+                model = self._on_two_rows(own, varying, history) or own
+            with building():
+                return self._assemble(own, model, literal)
+
+    def _invocation(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
+        named = {f"input{index}": value for index, value in enumerate(args)}
+        with suppress(TypeError, ValueError):
+            signature = inspect.signature(getattr(self._function, "forward", self._function))
+            named = dict(signature.bind_partial(*args).arguments)
+        names, leaves = zip(
+            *trees.named_leaves(named), *trees.named_leaves(kwargs), ("", None), strict=True
+        )
+        reach = Reach([self._function, *(leaf for leaf in leaves if not is_array(leaf))])
+        trained = None
+        if self._optimizer is not None:
+            trained = {
+                id(p) for g in self._optimizer.param_groups for p in g["params"] if p.requires_grad
+            }
+        return Invocation(self._function, (args, kwargs), names[:-1], reach, trained)
+
+    def _on_two_rows(self, own: Model, varying: Any, history: History | None) -> Model | None:
+        """An axis of size 1 cannot be followed, so a batch of one borrows the text for two."""
+        if not any(x.shape[:1] == (1,) for x in own.inputs.values()):
+            return None
+
+        def doubled(leaf: Any) -> Any:
+            has_one_row = (isinstance(leaf, Tensor) or is_array(leaf)) and leaf.shape[:1] == (1,)
+            return leaf[[0, 0]] if has_one_row else leaf
+
+        invocation = own.recording.invocation
+        invocation = replace(invocation, arguments=trees.map_leaves(doubled, invocation.arguments))
+        # The function need not work on two rows at all.
+        with suppress(Exception), building() as graph:
+            model = Model(Recording(invocation, graph, varying), history, is_symbolic=True)
+            if (
+                model.holds_for(own.recording)
+                and model.recording.results.nodes.keys() == own.recording.results.nodes.keys()
+            ):
+                return model
+        return None
+
+    def _assemble(self, own: Model, model: Model, is_literal: bool) -> Capture:
+        """Python's objects come from the call's own model, and the text from the other."""
+        recording, sources = own.recording, model.recording.sources.all
+        groups, updates = self._updates(model, is_literal)
+        entries = None if self._optimizer is None else ("train", "gradients", "evaluate")
+        writer = Writer([*model.roots, *updates], model.layout, entries)
+        written = set(writer.nodes)
+        live = tuple(
+            Live(
+                x.slot,
+                "parameter" if x.node.settings["is_parameter"] else "buffer",
+                x.cell.tensor,
+                x.places,
+                x.is_written,
+            )
+            for x in sources
+            if x.leaf is None and x.node in written
+        )
+        is_random = any(node.is_random for node in written)
+        eager = None
+        if not is_random and hash(writer.text) not in self._texts:
+            trained = recording.invocation.trained or ()
+            eager = Eager(
+                *recording.run_plainly({x.slot: x.tensor for x in live if id(x.tensor) in trained})
+            )
+        self._texts.add(hash(writer.text))
+        rows = model.layout.sizes.get("rows")
+        return Capture(
+            text=writer.text,
+            rows=rows if model is own else 1,
+            time=model.layout.sizes.get("time"),
+            arguments=_arguments(recording, model),
+            live=live,
+            scalars=tuple(_scalar(x, recording) for x in model.recording.scalars),
+            groups=tuple(groups),
+            outputs=tuple(map(model.placed, recording.results.outputs)),
+            result=map_outputs(model.finished, recording.result),
+            rebinds=tuple(
+                (place, map_outputs(model.finished, x)) for place, x in recording.rebinds
+            ),
+            overwrites=tuple((leaf, model.placed(x)) for leaf, x in recording.overwrites),
+            guards=_guards(recording, live),
+            is_random=is_random,
+            eager=eager,
+        )
+
+    def _updates(self, model: Model, is_literal: bool) -> tuple[list[Group], list[Node]]:
+        if self._optimizer is None:
+            return [], []
+        (loss,) = model.recording.results.nodes["loss"].operands
+        reached = set(reachable([loss], _differentiable_operands))
+        slots = {
+            id(x.cell.tensor): x.slot
+            for x in model.recording.sources.all
+            if x.node.settings.get("is_trained") and x.node in reached
+        }
+        if not slots:
+            raise model.recording.invocation.site.error(
+                "the loss depends on none of the optimizer's parameters"
+            )
+        if not self._update:
+            return [], [Node("sgd", [loss], (), loss.dtype, {"parameters": tuple(slots.values())})]
+        groups = optimizers.split_into_groups(self._optimizer, slots)
+        limits = [self._clip_norm, *[None] * len(groups)]
+        return groups, [
+            optimizers.update(self._optimizer, group, loss, is_literal, clip_norm=limit)
+            for group, limit in zip(groups, limits, strict=False)
+        ]
+
+
+def _differentiable_operands(node: Node) -> list[Node]:
+    is_cut = node.op == "stop_gradient" or not node.dtype.is_floating_point
+    return [] if is_cut else node.operands
+
+
+def _arguments(recording: Recording, model: Model) -> tuple[Argument, ...]:
+    arguments = []
+    for leaf, tensor in enumerate(recording.leaves):
+        if (node := model.inputs.get(leaf)) is not None:
+            arguments.append(Argument(leaf, node.settings["name"], node.dtype, model.shape(node)))
+        elif id(tensor) in recording.recorder.measured:
+            arguments.append(Argument(leaf, None, tensor.dtype, tuple(tensor.shape)))
+    return tuple(arguments)
+
+
+def _scalar(scalar: Scalar, recording: Recording) -> Scalar:
+    """A number that Python itself looked at is guarded, so it need not be read again."""
+    return replace(scalar, source=None) if scalar.source in recording.looked_at else scalar
+
+
+def _guards(recording: Recording, live: Sequence[Live]) -> Guards:
+    reach = recording.invocation.reach
+    bound = {id(x.tensor) for x in live}
+    free = {
+        scalar.source.identity
+        for scalar in recording.scalars
+        if isinstance(scalar.source, Place) and scalar.source not in recording.looked_at
+    }
+    found = [x for x in reach.found.values() if x.place.identity not in free]
+    return Guards(
+        values=tuple((x.place, x.value) for x in found if not isinstance(x.value, Tensor)),
+        lengths=tuple((items, len(items)) for items, _ in reach.containers),
+        tensors=tuple(
+            (x.place, x.value)
+            for x in found
+            if isinstance(x.value, Tensor) and id(x.value) not in bound
+        ),
+        arrays=tuple(
+            (value, value.tobytes()) for value, _ in reach.objects.values() if is_array(value)
+        ),
+    )

@@ -1,0 +1,97 @@
+"""Follows tensors through views and writes, so that the graph has neither."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from smallnn.capture import build
+from smallnn.capture.graph import Node
+from smallnn.capture.sites import UnsupportedError
+from torch import Tensor
+
+_VIEWS = {"reshape", "transpose", "slice", "prefix", "select", "expand", "stop_gradient"}
+
+
+def storage_of(tensor: Tensor) -> int:
+    return int(tensor.untyped_storage()._cdata)
+
+
+@dataclass(eq=False)
+class Cell:
+    """A tensor's current value. It holds the tensor, so that no other can take its id."""
+
+    tensor: Tensor
+    value: Any  # a node, or a part of a packed sequence
+    base: Cell | None = None  # of a view
+    base_value: Any = None  # that `value` was made from
+
+    def read(self) -> Any:
+        if self.base is not None and (current := self.base.read()) is not self.base_value:
+            value = current
+            for view in self._views():
+                value = view.like([value, *view.operands[1:]])
+            if self.base.tensor.requires_grad and not self.tensor.requires_grad:
+                value = build.stop_gradient(value)
+            self.value, self.base_value = value, current
+        return self.value
+
+    def write(self, value: Node) -> None:
+        if self.base is None:
+            self.value = value
+            return
+        if self.base.tensor.requires_grad and not self.tensor.requires_grad:
+            raise UnsupportedError("it changes a tensor behind autograd's back")
+        self.read()
+        for view in reversed(self._views()):
+            value = written_through(view, value)
+        if self.tensor.requires_grad and not self.base.tensor.requires_grad:
+            value = build.stop_gradient(value)
+        self.base.write(value)
+
+    def _views(self) -> list[Node]:
+        """The ops that lead from the base to this view."""
+        views, node = [], self.value
+        while node is not self.base_value:
+            if node.op not in _VIEWS:
+                raise UnsupportedError(f"a view by {node.site.op} cannot follow a write in place")
+            views.append(node)
+            node = node.operands[0]
+        return views[::-1]
+
+
+def written_through(view: Node, value: Node) -> Node:
+    """The view's operand, once the view holds `value`."""
+    source = view.operands[0]
+    if view.op == "transpose":
+        axes = view.settings["axes"]
+        return build.transpose(value, [axes.index(axis) for axis in range(view.rank)])
+    if view.op in ("slice", "select"):
+        op = "replace_slice" if view.op == "slice" else "put"
+        return Node(op, [source, value], source.shape, source.dtype, view.settings)
+    if math.prod(view.shape) != math.prod(source.shape):
+        raise UnsupportedError("it writes to an expanded tensor")
+    return build.reshape(value, source.shape)
+
+
+class Memory:
+    """The cell of each tensor that a run has met."""
+
+    def __init__(self) -> None:
+        self._cells: dict[int, Cell] = {}
+        self._owners: dict[int, Cell] = {}
+
+    def find(self, tensor: Tensor) -> Cell | None:
+        return self._cells.get(id(tensor))
+
+    def find_twin(self, tensor: Tensor) -> Cell | None:
+        """The cell of another tensor on the very same elements."""
+        if storage_of(tensor) not in self._owners:
+            return None
+        return next((c for c in self._cells.values() if c.tensor.is_set_to(tensor)), None)
+
+    def add(self, tensor: Tensor, value: Any, base: Cell | None = None) -> Cell:
+        cell = self._cells[id(tensor)] = Cell(tensor, value, base, base.read() if base else None)
+        self._owners.setdefault(storage_of(tensor), cell)
+        return cell

@@ -1,0 +1,128 @@
+"""The calls by which Python learns something about a tensor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from smallnn.capture import build
+from smallnn.capture.graph import Node, cast
+from smallnn.capture.numbers import Extent, Number, Origin
+from smallnn.capture.sites import Site, UnsupportedError, caller, is_called_from
+from torch import Tensor
+
+# What guards already cover, and calls that change nothing that is compiled.
+PASSED = frozenset(
+    [
+        "dim",
+        "ndim",
+        "ndimension",
+        "dtype",
+        "device",
+        "layout",
+        "names",
+        "requires_grad",
+        "retain_grad",
+        "is_leaf",
+        "grad_fn",
+        "is_floating_point",
+        "is_complex",
+        "is_nested",
+        "is_sparse",
+        "is_quantized",
+        "is_cuda",
+        "is_cpu",
+        "is_meta",
+        "is_mps",
+        "is_contiguous",
+        "is_same_size",
+        "is_inference",
+        "get_device",
+        "element_size",
+        "itemsize",
+        "result_type",
+        "_version",
+        "_set_grad_enabled",
+        "__hash__",
+        "_nested_tensor_from_mask_left_aligned",
+    ]
+)
+SIZES = frozenset({"size", "shape", "numel", "nelement", "__len__"})
+VALUES = frozenset(
+    [
+        "item",
+        "tolist",
+        "__bool__",
+        "__int__",
+        "__float__",
+        "__index__",
+        "__repr__",
+        "__format__",
+        "__contains__",
+        "__array__",
+        "numpy",
+        "equal",
+        "allclose",
+        "is_nonzero",
+    ]
+)
+
+
+def size(name: str, real: Any, tensor: Tensor, dim: int | None, read: Callable[[], Node]) -> Any:
+    """The answer to a question for sizes, in extents."""
+
+    def extent(*axes: int) -> Extent:
+        value = math.prod(tensor.shape[axis] for axis in axes)
+        return Extent(value, lambda: build.count(read(), axes))
+
+    if isinstance(real, torch.Size):
+        return torch.Size([extent(axis) for axis in range(tensor.dim())])
+    if name in ("numel", "nelement"):
+        return extent(*range(tensor.dim()))
+    return extent((dim or 0) % tensor.dim())
+
+
+def value(
+    name: str, real: Any, node: Node, site: Site, fail: Callable[[Site, str], Exception]
+) -> Any:
+    """The answer to a question for the elements of a tensor that differs from call to call."""
+    if name in ("item", "tolist"):
+
+        def refuse() -> None:
+            raise fail(site, _DEPENDS)
+
+        return _numbers(real, node, frozenset({Origin(refuse, is_tensor=True)}))
+    if name == "__bool__" and is_called_from("distributions/distribution.py"):
+        _check_distribution(node)
+        return real
+    # PyTorch compares a mask with the causal one only to choose a faster kernel.
+    if name == "__bool__" and caller().f_code.co_name == "_detect_is_causal_mask":
+        return False
+    raise UnsupportedError(_BRANCHES if name == "__bool__" else _DEPENDS)
+
+
+_BRANCHES = "a branch on a tensor's value cannot be compiled; use torch.where"
+_DEPENDS = (
+    "Python cannot look at a tensor's value inside a compiled step; return the tensor instead"
+)
+
+
+def _numbers(real: Any, node: Node, origins: frozenset[Origin]) -> Any:
+    if isinstance(real, list):
+        return [_numbers(x, build.select(node, 0, i), origins) for i, x in enumerate(real)]
+    dtype = torch.float64 if isinstance(real, float) else node.dtype
+    return Number(real, cast(build.reshape(build.stop_gradient(node), ()), dtype), origins)
+
+
+def _check_distribution(is_valid: Node) -> None:
+    """Turns the validation of a distribution's argument into a check of each element."""
+    while is_valid.op in ("all", "reshape"):
+        is_valid = is_valid.operands[0]
+    variables = caller().f_locals
+    kind = type(variables["self"]).__name__
+    if "param" in variables:
+        build.check(is_valid, f"`{variables['param']}` of a {kind} breaks its constraint")
+    else:
+        build.check(is_valid, f"a value is outside the support of a {kind}")

@@ -1,0 +1,251 @@
+"""Runs each of PyTorch's calls, and translates it as it goes."""
+
+from __future__ import annotations
+
+import builtins
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from types import FrameType
+from typing import Any
+
+import smallnn.capture.rules  # noqa: F401
+import torch
+from smallnn.capture import build, queries, trees
+from smallnn.capture.graph import Graph, Node, Shape, Symbolic, cast, element_type
+from smallnn.capture.memory import Cell, Memory, storage_of
+from smallnn.capture.numbers import Number, value_of
+from smallnn.capture.rules.recurrent import Longest, Packed, is_packing, translate_bookkeeping
+from smallnn.capture.rules.table import RULES, WithWrites
+from smallnn.capture.sites import Site, UnsupportedError, locate
+from smallnn.capture.sources import Sources
+from smallnn.errors import Error
+from torch import Tensor
+from torch.autograd.function import BackwardCFunction
+from torch.overrides import TorchFunctionMode
+
+_SYNONYMS = {"axis": "dim", "keepdims": "keepdim"}
+_AUGMENTED = {"__iand__": "__and__", "__ior__": "__or__", "__ixor__": "__xor__", "__ipow__": "pow"}
+_AUGMENTED |= {"__imod__": "remainder", "__ifloordiv__": "floor_divide", "__idiv__": "div"}
+_RESHAPES_IN_PLACE = frozenset({"squeeze_", "unsqueeze_", "t_", "transpose_"})
+_TAKES_PACKED = frozenset(
+    {"lstm", "gru", "rnn_tanh", "rnn_relu", "_pack_padded_sequence", "_pad_packed_sequence"}
+)
+_DEPENDS_ON_DATA = "its result's shape depends on a tensor's value; use torch.where"
+_REASONS = dict.fromkeys(("nonzero", "masked_select", "unique", "argwhere"), _DEPENDS_ON_DATA) | {
+    "register_hook": "a gradient hook is not supported",
+    "backward": "return the loss instead; the compiled step differentiates it",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A translated call, as much of it as tells two runs apart."""
+
+    site: Site
+    numbers: list[Any]  # its Python arguments
+    results: list[tuple[Node, Shape]]
+
+
+def _name_of(func: Any) -> str:
+    name: str = getattr(func, "__name__", str(func))
+    if name in ("__get__", "__set__"):
+        return str(func.__self__.__name__) + ("=" if name == "__set__" else "")
+    return name
+
+
+@cache
+def _find_rule(func: Any, name: str) -> tuple[Callable[..., Any], bool, bool]:
+    """A function's rule, whether that wants PyTorch's result, and whether it writes in place."""
+    is_in_place = name in ("__setitem__", *_AUGMENTED) or (name[-1] == "_" and name[-2] != "_")
+    is_functional = getattr(func, "__module__", None) == "torch.nn.functional"
+    is_method = getattr(func, "__qualname__", "").startswith("Tensor")
+    owner = "F." if is_functional else "Tensor." if is_method else ""
+    for key in (owner + name, name, _AUGMENTED.get(name, name.removesuffix("_"))):
+        if rule := RULES.get(key):
+            return rule, "result" in inspect.signature(rule).parameters, is_in_place
+    raise UnsupportedError(_REASONS.get(name, "this op is not supported"))
+
+
+class Recorder(TorchFunctionMode):
+    """Adds the nodes for each call to a graph, and follows which node each tensor holds."""
+
+    def __init__(self, graph: Graph, memory: Memory, sources: Sources, is_training: bool) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.calls: list[Call] = []
+        self.measured: dict[int, Tensor] = {}  # the tensors whose shape or dtype Python asked for
+        self.error: Error | None = None  # kept, since the user's code may catch it
+        self._graph, self._memory, self._sources = graph, memory, sources
+        self._is_training = is_training
+        self._root: FrameType | None = None
+
+    @contextmanager
+    def recording(self, root: FrameType) -> Iterator[None]:
+        """Records the calls from frames below `root`."""
+        self._root, length = root, builtins.len
+
+        def measuring_length(value: Any) -> int:
+            # The built-in would turn an extent into a plain int.
+            return value.__len__() if isinstance(value, Tensor) else length(value)
+
+        builtins.len = measuring_length  # type: ignore[assignment]
+        try:
+            with self:
+                yield
+        finally:
+            self._root, builtins.len = None, length
+
+    def fail(self, site: Site, reason: str) -> Error:
+        self.error = self.error or site.error(reason)
+        return self.error
+
+    def read(self, tensor: Tensor) -> Any:
+        return self._cell(tensor).read()
+
+    def _cell(self, tensor: Tensor) -> Cell:
+        if self._is_training and isinstance(tensor.grad_fn, BackwardCFunction):
+            name = type(tensor.grad_fn).__name__.removesuffix("Backward")
+            raise UnsupportedError(
+                f"an operand comes from the autograd.Function {name}, whose backward cannot be"
+                " compiled; write it with detach(), as in x + (y - x).detach()"
+            )
+        return self._memory.find(tensor) or self._sources.declare(tensor)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = _name_of(func), kwargs or {}
+        if name in queries.PASSED or (name == "type" and len(args) + len(kwargs) == 1):
+            self.measured.update((id(x), x) for x in args if isinstance(x, Tensor))
+            return func(*args, **kwargs)
+        if name not in queries.SIZES:
+            self._graph.site = locate(name, self._root)
+        try:
+            if name in queries.SIZES:
+                return self._measure(name, func(*args, **kwargs), *args, **kwargs)
+            if name in queries.VALUES:
+                return self._look(name, func, args, kwargs)
+            if name in ("requires_grad_", "requires_grad="):
+                return self._set_requires_grad(func, args, kwargs)
+            if name == "data=":
+                return self._replace_data(*args)
+            return self._translate(name, func, args, kwargs)
+        except UnsupportedError as reason:
+            raise self.fail(locate(name, self._root), str(reason)) from None
+
+    def _measure(self, name: str, real: Any, input: Tensor, dim: int | None = None) -> Any:
+        cell = self._memory.find(input)
+        if cell is not None and isinstance(cell.value, Packed):
+            translate_bookkeeping(name, [input], real)
+            return (
+                Longest(cell.value.time)
+                if input.dim() == 1 and cell.value.padded is not None
+                else real
+            )
+        self.measured[id(input)] = input
+        return queries.size(name, real, input, dim, cell.read if cell else lambda: self.read(input))
+
+    def _look(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+        values = [self.read(x) for x in args if isinstance(x, Tensor)]
+        if isinstance(values[0], Packed):
+            translate_bookkeeping(name, values, None)
+        elif not all(x.is_known for x in values):
+            real = func(*args) if name in ("item", "tolist", "__bool__") else None
+            return queries.value(name, real, values[0], self._graph.site, self.fail)
+        return func(*args, **kwargs)
+
+    def _set_requires_grad(self, func: Any, args: Any, kwargs: Any) -> Any:
+        cell = self._cell(args[0])
+        if any(source.cell is cell and source.leaf is None for source in self._sources.all):
+            raise UnsupportedError("set it between steps")
+        return func(*args, **kwargs)
+
+    def _replace_data(self, tensor: Tensor, data: Tensor) -> None:
+        if (tensor.shape, tensor.dtype) != (data.shape, data.dtype):
+            raise UnsupportedError("the new data has another shape or dtype")
+        old, new = (self._translate("detach", Tensor.detach, (x,), {}) for x in (tensor, data))
+        self._translate("copy_", Tensor.copy_, (old, new), {})
+
+    def _translate(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        options = {_SYNONYMS.get(key, key): value for key, value in kwargs.items()}
+        if options.pop("generator", None) is not None:
+            raise UnsupportedError("only torch's default generator is supported")
+        target = args[0] if options.pop("inplace", False) else options.pop("out", None)
+        leaves = trees.leaves((args, options))
+        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        values, options = trees.map_leaves(
+            lambda x: self.read(x) if isinstance(x, Tensor) else x, (args, options)
+        )
+        is_packed = any(isinstance(self.read(x), Packed) for x in tensors)
+        if (is_packed and name not in _TAKES_PACKED) or (name == "sort" and is_packing()):
+            real = self._run(func, args, kwargs)
+            self._bind(real, translate_bookkeeping(name, values, real), tensors)
+            return real
+
+        rule, wants_result, is_in_place = _find_rule(func, name)
+        target = args[0] if is_in_place and args else tensors[0] if is_in_place else target
+        if target is not None:
+            self._require_writable(target, name in _RESHAPES_IN_PLACE)
+        real = self._run(func, args, kwargs)
+        symbolic = [leaf for leaf in leaves if isinstance(leaf, Symbolic)]
+        for number in symbolic:
+            number.is_used = False
+        try:
+            value = rule(*values, **options, **({"result": real} if wants_result else {}))
+        except TypeError as error:
+            raise UnsupportedError("these arguments are not supported") from error
+        for number in symbolic:
+            if type(number) is Number and not number.is_used:
+                number.read()
+
+        if isinstance(value, WithWrites):
+            for old, new in value.writes:
+                self._cell(next(x for x in tensors if self.read(x) is old)).write(new)
+            value = value.value
+        if name in _RESHAPES_IN_PLACE:
+            self._memory.add(real, value, self._cell(real))
+        elif target is not None:
+            self._cell(target).write(
+                self._checked(target, cast(value, element_type(target.dtype)), tensors)
+            )
+        else:
+            self._bind(real, value, tensors)
+        numbers = [x for x in leaves if not isinstance(x, Tensor) and not getattr(x, "is_used", 0)]
+        results = [x for x in trees.leaves(real) if isinstance(x, Tensor)]
+        self.calls.append(
+            Call(self._graph.site, numbers, [(self.read(x), x.shape) for x in results])
+        )
+        return real
+
+    def _run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        args, kwargs = trees.map_leaves(value_of, (args, kwargs))
+        try:
+            return func(*args, **kwargs)
+        except (RuntimeError, ValueError, IndexError, AssertionError) as error:
+            raise self._graph.site.error(str(error)) from error
+
+    def _require_writable(self, target: Tensor, changes_shape: bool) -> None:
+        self._sources.require_writable(self._cell(target), changes_shape)
+        if target.requires_grad and not torch.is_grad_enabled():
+            raise UnsupportedError("it changes a tensor behind autograd's back")
+
+    def _bind(self, real: Any, value: Any, operands: list[Tensor]) -> None:
+        for tensor, node in zip(trees.leaves(real), trees.leaves(value), strict=True):
+            if not isinstance(tensor, Tensor) or any(tensor is x for x in operands):
+                continue
+            if isinstance(node, Packed):
+                self._memory.add(tensor, node)
+                continue
+            if node is tensor:
+                node = self._sources.declare_temporary(tensor)
+            base = next((x for x in operands if storage_of(x) == storage_of(tensor)), None)
+            node = self._checked(tensor, node, operands)
+            self._memory.add(tensor, node, None if base is None else self._cell(base))
+
+    def _checked(self, tensor: Tensor, node: Node, operands: list[Tensor]) -> Node:
+        """The node for a tensor, with its gradient cut wherever PyTorch cuts it."""
+        if (tensor.shape, element_type(tensor.dtype)) != (node.shape, node.dtype):
+            raise UnsupportedError("these arguments are not supported")
+        if not tensor.requires_grad and any(x.requires_grad for x in operands):
+            return build.stop_gradient(node)
+        return node

@@ -1,0 +1,208 @@
+"""One run of the user's function, recorded or plain, after which all is as it was."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from smallnn.capture import trees
+from smallnn.capture.graph import Graph, Node, cast
+from smallnn.capture.interface import Output, Place, Scalar
+from smallnn.capture.memory import Memory
+from smallnn.capture.numbers import Number, Origin
+from smallnn.capture.reach import Reach
+from smallnn.capture.recorder import Recorder
+from smallnn.capture.results import Results
+from smallnn.capture.sites import Site, UnsupportedError, is_library, is_torch
+from smallnn.capture.snapshot import Snapshot, is_array
+from smallnn.capture.sources import Names, Sources
+from smallnn.errors import Error
+from torch import Tensor, nn
+from torch.nn.utils.weight_norm import WeightNorm
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A function with its arguments, and what it can reach."""
+
+    function: Callable[..., Any]
+    arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    names: Sequence[str]  # of the arguments' leaves
+    reach: Reach
+    trained: Collection[int] | None  # the ids of the optimizer's parameters, if there is one
+
+    def call(self, leaves: Sequence[Any]) -> Any:
+        remaining = iter(leaves)
+        args, kwargs = trees.map_leaves(lambda _: next(remaining), self.arguments)
+        return self.function(*args, **kwargs)
+
+    def copied_leaves(self) -> list[Any]:
+        """Each tensor is copied, so two arguments stay apart even if they are one tensor now."""
+
+        def copy(leaf: Any) -> Any:
+            if isinstance(leaf, Tensor):
+                return leaf.detach().clone().requires_grad_(leaf.requires_grad)
+            return torch.from_numpy(leaf.copy()) if _is_numeric_array(leaf) else leaf
+
+        return [copy(leaf) for leaf in trees.leaves(self.arguments)]
+
+    @property
+    def site(self) -> Site:
+        """The function's own first line, for errors about the whole of it."""
+        code = getattr(getattr(self.function, "forward", self.function), "__code__", None)
+        if code is None or is_library(code.co_filename):
+            return Site()
+        return Site("", code.co_filename, code.co_firstlineno)
+
+
+def _is_numeric_array(value: Any) -> bool:
+    return is_array(value) and value.dtype.kind in "biuf"
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Gives an exception from within PyTorch the user's line."""
+    try:
+        yield
+    except (RuntimeError, ValueError, IndexError, AssertionError) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        if isinstance(error, Error) or not is_torch(frames[-1].filename):
+            raise
+        own = [frame for frame in frames if not is_library(frame.filename)]
+        place = (own[-1].filename, own[-1].lineno or 0) if own else (None, 0)
+        raise Site(frames[-1].name, *place).error(str(error)) from error
+
+
+class Recording:
+    """A run's graph, with the stand-ins for what it returned and stored.
+
+    `varying` has the places and the argument leaves whose numbers become run-time scalars.
+    """
+
+    def __init__(
+        self, invocation: Invocation, graph: Graph, varying: Sequence[tuple[Place | int, str]]
+    ) -> None:
+        self.invocation, self.graph = invocation, graph
+        self.scalars: list[Scalar] = []
+        self.scalar_names = Names()
+        self.looked_at: set[Place | int] = set()  # those of `varying` that Python's own code read
+        self._memory = Memory()
+        self.sources = Sources(invocation.reach, self._memory, invocation.trained or ())
+        self.recorder = Recorder(graph, self._memory, self.sources, invocation.trained is not None)
+        self.results = Results(self.recorder.read, invocation.reach.objects)
+        with self._restoring() as snapshot:
+            self._record(varying)
+            reason = snapshot.opaque_change()
+        if reason:
+            with self._restoring() as snapshot:
+                place = snapshot.find_opaque_change(
+                    lambda: invocation.call(invocation.copied_leaves())
+                )
+            raise Site("", *place).error(reason)
+
+    @contextmanager
+    def _restoring(self) -> Iterator[Snapshot]:
+        snapshot = Snapshot(self.invocation.reach)
+        try:
+            with _explained():
+                yield snapshot
+        finally:
+            snapshot.restore()
+            self.sources.restore()
+
+    def _record(self, varying: Sequence[tuple[Place | int, str]]) -> None:
+        self.leaves = self.invocation.copied_leaves()
+        for index, original in enumerate(trees.leaves(self.invocation.arguments)):
+            if isinstance(copy := self.leaves[index], Tensor):
+                original = original if isinstance(original, Tensor) else copy
+                self.sources.add_argument(index, self.invocation.names[index], copy, original)
+        for source, name in varying:
+            place = source if isinstance(source, Place) else Place(self.leaves, source)
+            place.set(self._stand_in(place.get(), source, name))
+        before = Snapshot(self.invocation.reach)
+        with self.recorder.recording(sys._getframe()):
+            result = self.invocation.call(self.leaves)
+        if self.recorder.error:
+            raise self.recorder.error
+        self.graph.site = self.invocation.site
+        try:
+            self._collect(result, before)
+        except UnsupportedError as reason:
+            raise self.invocation.site.error(f"the result: {reason}") from None
+
+    def _stand_in(self, value: float, source: Place | int, name: str) -> Number:
+        node = self.scalar(value, source, name)
+        dtype = torch.float64 if isinstance(value, float) else torch.int64
+        origin = Origin(partial(self.looked_at.add, source))
+        return Number(value, cast(node, dtype), frozenset({origin}))
+
+    def scalar(self, value: float, source: Place | int | None, name: str) -> Node:
+        # The suffix keeps it apart from an optimizer's settings, whose range the runtime checks.
+        slot = self.scalar_names.make(f"{name}.value")
+        self.scalars.append(Scalar(slot, value, source))
+        return Node("hyperparameter", [], (), torch.float64, {"name": slot, "value": 0})
+
+    def _collect(self, result: Any, before: Snapshot) -> None:
+        self.result = self.results.template("output", result, self.loss_of(result))
+        derived = {
+            Place(vars(module), hook.name).identity
+            for module in self.invocation.reach.modules()
+            for hook in module._forward_pre_hooks.values()
+            if isinstance(hook, WeightNorm)
+        }
+        self.rebinds = [
+            (change.place, self.results.template(".".join(change.path), change.value))
+            for change in before.changes()
+            if change.place.identity not in derived
+        ]
+        self.sources.require_no_overlap()
+        self.overwrites: list[tuple[int, Output]] = []
+        for source in self.sources.all:
+            if source.is_written and source.leaf is not None:
+                self.overwrites.append(
+                    (source.leaf, self.results.output(source.slot, source.cell.value))
+                )
+            elif source.is_written:
+                source.node.settings["is_parameter"] = False
+                Node("assign", [source.node, source.cell.value], (), source.node.dtype)
+
+    def loss_of(self, result: Any) -> Tensor | None:
+        if self.invocation.trained is None:
+            return None
+        loss = result[0] if isinstance(result, tuple | list) and result else result
+        if not isinstance(loss, Tensor) or loss.numel() != 1 or not loss.is_floating_point():
+            got = (
+                f"a {loss.dtype} tensor of shape {list(loss.shape)}"
+                if isinstance(loss, Tensor)
+                else type(loss).__name__
+            )
+            raise UnsupportedError(
+                f"the loss must be one float in a tensor, alone or first in a tuple, not {got}"
+            )
+        if any(
+            isinstance(m, nn.Module) and m._backward_hooks for m in self.invocation.reach.modules()
+        ):
+            raise UnsupportedError("a module has a backward hook, which is not supported")
+        return loss
+
+    def run_plainly(
+        self, parameters: dict[str, Tensor]
+    ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        """Runs the function again with nothing recorded. Returns its outputs and gradients."""
+        with self._restoring():
+            result = self.invocation.call(self.invocation.copied_leaves())
+            pairs = zip(trees.leaves(self.result), trees.leaves(result), strict=True)
+            outputs = {x.slot: real.detach().clone() for x, real in pairs if isinstance(x, Output)}
+            loss = self.loss_of(result)
+            if loss is None or not loss.requires_grad or not parameters:
+                return outputs, {}
+            gradients = torch.autograd.grad(loss, list(parameters.values()), allow_unused=True)
+            return outputs, {
+                s: g for s, g in zip(parameters, gradients, strict=True) if g is not None
+            }

@@ -1,0 +1,15 @@
+"""Translations of PyTorch's functions, one module for each family."""
+
+from smallnn.capture.rules import (  # noqa: F401
+    attention,
+    creation,
+    elementwise,
+    images,
+    indexing,
+    layers,
+    losses,
+    products,
+    recurrent,
+    reductions,
+    views,
+)

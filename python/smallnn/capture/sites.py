@@ -1,0 +1,79 @@
+"""Where in the user's code an op was called."""
+
+from __future__ import annotations
+
+import sys
+import sysconfig
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import FrameType
+
+import torch
+from smallnn.errors import Error
+
+_TORCH = f"{Path(torch.__file__).parent}/"
+_CAPTURE = f"{Path(__file__).parent}/"
+_SMALLNN = f"{Path(__file__).parent.parent}/"
+_STANDARD = sysconfig.get_path("stdlib")
+
+
+class UnsupportedError(Exception):
+    """Why an op cannot be compiled. The recorder adds which op, and where."""
+
+
+@dataclass(frozen=True)
+class Site:
+    op: str = ""
+    file: str | None = None  # None if only library code is on the stack
+    line: int = 0
+    stack: int = 0  # equal for the calls that one place in a loop makes
+
+    def error(self, reason: str) -> Error:
+        place = (self.file, self.line) if self.file else user_line(sys._getframe())
+        where = f"{place[0]}:{place[1]}: " if place else ""
+        return Error(f"{where}{self.op}: {reason}" if self.op else f"{where}{reason}")
+
+
+def is_torch(file: str) -> bool:
+    return file.startswith(_TORCH)
+
+
+@cache
+def is_library(file: str) -> bool:
+    if file.startswith((_TORCH, _SMALLNN, "<frozen")) or "/site-packages/numpy/" in file:
+        return True
+    return file.startswith(_STANDARD) and "-packages/" not in file
+
+
+def user_line(frame: FrameType | None) -> tuple[str, int] | None:
+    while frame and is_library(frame.f_code.co_filename):
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else None
+
+
+def locate(op: str, root: FrameType | None) -> Site:
+    """The site of the current call, from the frames below `root`."""
+    frame: FrameType | None = sys._getframe(1)
+    file, line, stack = None, 0, 0
+    while frame and frame is not root:
+        code = frame.f_code
+        stack = hash((stack, id(code), frame.f_lasti))
+        if file is None and not is_library(code.co_filename):
+            file, line = code.co_filename, frame.f_lineno
+        frame = frame.f_back
+    return Site(op, file, line, stack)
+
+
+def caller() -> FrameType:
+    """The frame that called the current op, past PyTorch's dispatch."""
+    frame = sys._getframe(1)
+    dispatch = (_CAPTURE, f"{_TORCH}overrides.py", f"{_TORCH}_tensor.py")
+    while frame.f_back and frame.f_code.co_filename.startswith(dispatch):
+        frame = frame.f_back
+    return frame
+
+
+def is_called_from(*paths: str) -> bool:
+    """Whether the current op's caller is under one of these paths within PyTorch."""
+    return caller().f_code.co_filename.startswith(tuple(_TORCH + path for path in paths))
