@@ -68,6 +68,13 @@ snn_progress snn_model_progress(const snn_model *model) {
   return model ? model->progress() : snn_progress{};
 }
 
+snn_status snn_model_set_progress(snn_model *model, const snn_progress *progress,
+                                  snn_error *error) {
+  if (!model || !progress)
+    return failNull(model ? "progress" : "model", error);
+  return model->setProgress(*progress, error);
+}
+
 snn_status snn_model_initialize(snn_model *model, uint64_t seed, snn_error *error) {
   return model ? model->initialize(seed, error) : failNull("model", error);
 }
@@ -141,6 +148,13 @@ snn_status snn_model_set(snn_model *model, snn_role role, const snn_tensor *tens
   if (!model || !tensor)
     return failNull(model ? "tensor" : "model", error);
   return model->set(role, *tensor, error);
+}
+
+snn_status snn_model_bind(snn_model *model, snn_role role, const snn_tensor *tensor,
+                          snn_error *error) {
+  if (!model || !tensor)
+    return failNull(model ? "tensor" : "model", error);
+  return model->bind(role, *tensor, error);
 }
 
 snn_status snn_model_get_hyperparameter(const snn_model *model, const char *name, double *value,

@@ -68,6 +68,13 @@ public:
   }
   /// Points the inputs at copies where the code runs, unless they lie there.
   virtual snn_status upload(std::span<snn_tensor> inputs, snn_error *error) { return SNN_OK; }
+  /// Finds out whether the caller's array is on the device, and checks that code can use it there.
+  virtual snn_status locateLoan(const snn_slot &slot, const snn_tensor &tensor, Loan &loan,
+                                snn_error *error) {
+    return SNN_OK;
+  }
+  /// Follows a change of the slot's loan.
+  virtual void noteLoan(const snn_slot &slot) {}
   /// NULL if the slot is not on a device.
   [[nodiscard]] virtual const void *deviceData(const snn_slot &slot) const { return nullptr; }
   virtual snn_status setStream(void *stream, snn_error *error) { return SNN_OK; }

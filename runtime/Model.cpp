@@ -14,6 +14,8 @@ snn_status Model::load(Bytes image, const snn_model_options &options, snn_error 
     return status;
   if (snn_status status = createBackend(artifact(), slots, options, backend, error))
     return status;
+  if (!snn_artifact_schedule(&artifact(), SNN_ENTRY_INITIALIZE, 1))
+    return setProgress({.seed = options.seed}, error);
   return initialize(options.seed, error);
 }
 
@@ -23,6 +25,15 @@ snn_status Model::storeSeed(snn_error *error) {
     return SNN_OK;
   std::memcpy(slots.data(*slot), &position.seed, sizeof position.seed);
   return backend->store(*slot, error);
+}
+
+snn_status Model::setProgress(const snn_progress &progress, snn_error *error) {
+  if (snn_status status = checkNotFitting(error))
+    return status;
+  if (snn_status status = checkProgress(progress, error))
+    return status;
+  position = progress;
+  return storeSeed(error);
 }
 
 snn_status Model::initialize(uint64_t seed, snn_error *error) {
@@ -48,13 +59,28 @@ snn_status Model::prepare(snn_entry entry, Inputs inputs, int64_t batchRows, Bat
                           snn_error *error) {
   if (snn_status status = checkNotFitting(error))
     return status;
+  if (slots.hasOutputs(entry))
+    hasOutputs = false;
   if (batchRows < 0)
     return fail(error, SNN_BAD_ARGUMENT, "a batch cannot have {} rows", batchRows);
   if (snn_status status = slots.bindInputs(entry, inputs, batching.extents, error))
     return status;
   const int64_t rows = batching.extents.rows;
   batching.batchRows = batchRows == 0 ? rows : std::min(batchRows, rows);
+  if (slots.hasOutputs(entry))
+    if (snn_status status = prepareOutputs(entry, batching, error))
+      return status;
   return backend->prepare(entry, batching, error);
+}
+
+snn_status Model::prepareOutputs(snn_entry entry, const Batching &batching, snn_error *error) {
+  if (entry == SNN_ENTRY_PREDICT && batching.batchRows < batching.extents.rows)
+    for (const snn_slot *slot : slots.outputs())
+      if (!rowAxis(*slot))
+        return fail(error, SNN_BAD_ARGUMENT,
+                    "output '{}' has no rows, so the {} rows must be one batch, not batches of {}",
+                    slot->name, batching.extents.rows, batching.batchRows);
+  return slots.allocateOutputs(entry, batching.extents, error);
 }
 
 [[gnu::always_inline]] inline snn_status Model::runAllRows(const Batching &batching, double *loss,
@@ -78,49 +104,35 @@ snn_status Model::prepare(snn_entry entry, Inputs inputs, int64_t batchRows, Bat
   return SNN_OK;
 }
 
-[[gnu::always_inline]] inline snn_status Model::runForLoss(snn_entry entry, Inputs inputs,
-                                                           int64_t batchRows, double *loss,
-                                                           snn_error *error) {
+[[gnu::always_inline]] inline snn_status
+Model::run(snn_entry entry, Inputs inputs, int64_t batchRows, double *loss, snn_error *error) {
   Batching batching;
   if (snn_status status = prepare(entry, inputs, batchRows, batching, error))
     return status;
-  return runAllRows(batching, loss, error);
+  const snn_status status = runAllRows(batching, loss, error);
+  hasOutputs |= status == SNN_OK && slots.hasOutputs(entry);
+  return status;
 }
 
 snn_status Model::step(Inputs inputs, double *loss, snn_error *error) {
-  if (snn_status status = runForLoss(SNN_ENTRY_TRAIN, inputs, 0, loss, error))
+  if (snn_status status = run(SNN_ENTRY_TRAIN, inputs, 0, loss, error))
     return status;
   ++position.steps;
   return SNN_OK;
 }
 
 snn_status Model::gradients(Inputs inputs, double *loss, snn_error *error) {
-  const snn_status status = runForLoss(SNN_ENTRY_GRADIENTS, inputs, 0, loss, error);
+  const snn_status status = run(SNN_ENTRY_GRADIENTS, inputs, 0, loss, error);
   hasGradients = status == SNN_OK;
   return status;
 }
 
 snn_status Model::evaluate(Inputs inputs, int64_t batchRows, double *loss, snn_error *error) {
-  return runForLoss(SNN_ENTRY_EVALUATE, inputs, batchRows, loss, error);
+  return run(SNN_ENTRY_EVALUATE, inputs, batchRows, loss, error);
 }
 
 snn_status Model::predict(Inputs inputs, int64_t batchRows, snn_error *error) {
-  hasOutputs = false;
-  Batching batching;
-  if (snn_status status = prepare(SNN_ENTRY_PREDICT, inputs, batchRows, batching, error))
-    return status;
-  if (batching.batchRows < batching.extents.rows)
-    for (const snn_slot &slot : slotsOf(artifact()))
-      if (isOutput(slot) && !rowAxis(slot))
-        return fail(error, SNN_BAD_ARGUMENT,
-                    "output '{}' has no rows, so the {} rows must be one batch, not batches of {}",
-                    slot.name, batching.extents.rows, batching.batchRows);
-  if (snn_status status = slots.allocateOutputs(batching.extents, error))
-    return status;
-  if (snn_status status = runAllRows(batching, nullptr, error))
-    return status;
-  hasOutputs = true;
-  return SNN_OK;
+  return run(SNN_ENTRY_PREDICT, inputs, batchRows, nullptr, error);
 }
 
 snn_status Model::upload(std::span<snn_tensor> inputs, snn_error *error) {
@@ -193,6 +205,30 @@ snn_status Model::set(snn_role role, snn_tensor tensor, snn_error *error) {
   // The tensor may be a view of the slot itself.
   std::memmove(slots.data(*slot), tensor.data, tensorBytes(tensor));
   return backend->store(*slot, error);
+}
+
+snn_status Model::bind(snn_role role, const snn_tensor &tensor, snn_error *error) {
+  if (snn_status status = checkNotFitting(error))
+    return status;
+  const snn_slot *slot = nullptr;
+  if (snn_status status = findSlot(artifact(), role, tensor.name, slot, error))
+    return status;
+  if (!isLendable(*slot))
+    return fail(error, SNN_BAD_ARGUMENT,
+                "only parameters, state, gradients and outputs can be bound, but the role is {}",
+                roleName(role));
+  Loan loan;
+  if (tensor.data) {
+    if (snn_status status = describeLoan(*slot, tensor, loan, error))
+      return status;
+    if (snn_status status = backend->locateLoan(*slot, tensor, loan, error))
+      return status;
+  }
+  slots.lend(*slot, loan);
+  backend->noteLoan(*slot);
+  hasGradients &= role != SNN_ROLE_GRADIENT;
+  hasOutputs &= role != SNN_ROLE_OUTPUT;
+  return SNN_OK;
 }
 
 snn_status Model::transfer(Transfer direction, snn_contents contents, snn_error *error) const {

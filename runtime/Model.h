@@ -26,6 +26,8 @@ public:
   snn_status getOnDevice(snn_role role, const char *name, snn_tensor &tensor,
                          snn_error *error) const;
   snn_status set(snn_role role, snn_tensor tensor, snn_error *error);
+  snn_status bind(snn_role role, const snn_tensor &tensor, snn_error *error);
+  snn_status setProgress(const snn_progress &progress, snn_error *error);
   snn_status setStream(void *stream, snn_error *error) { return backend->setStream(stream, error); }
 
   snn_status save(const char *path, snn_contents contents, snn_error *error) const;
@@ -42,10 +44,10 @@ private:
   /// Makes the back end ready to run `entry` on the inputs.
   snn_status prepare(snn_entry entry, Inputs inputs, int64_t batchRows, Batching &batching,
                      snn_error *error);
+  snn_status prepareOutputs(snn_entry entry, const Batching &batching, snn_error *error);
   /// Runs a prepared call on the rows in their own order.
   snn_status runAllRows(const Batching &batching, double *loss, snn_error *error);
-  snn_status runForLoss(snn_entry entry, Inputs inputs, int64_t batchRows, double *loss,
-                        snn_error *error);
+  snn_status run(snn_entry entry, Inputs inputs, int64_t batchRows, double *loss, snn_error *error);
   snn_status findReadable(snn_role role, const char *name, const snn_slot *&slot,
                           snn_error *error) const;
   /// Fetches or stores the slots that a file holds.

@@ -135,28 +135,59 @@ snn_status Slots::place(Predicate isPlaced, Buffer<std::byte> &block, snn_error 
   if (snn_status status = block.resize(measured.bytes(), error))
     return status;
   Layout layout;
+  for (const snn_slot &slot : slotsOf(*artifact)) {
+    if (!isPlaced(slot))
+      continue;
+    owned[indexOf(slot)] = block.data() + layout.add(tensorBytes(view(slot)));
+    point(indexOf(slot));
+  }
+  return SNN_OK;
+}
+
+void Slots::point(size_t index) {
+  pointers[index] = loans[index].isOnHost() ? loans[index].data : owned[index];
+}
+
+void Slots::lend(const snn_slot &slot, Loan loan) {
+  loans[indexOf(slot)] = loan;
+  point(indexOf(slot));
+}
+
+snn_status Slots::list(snn_role role, Buffer<const snn_slot *> &found, snn_error *error) const {
+  if (snn_status status =
+          found.resize(std::ranges::count(slotsOf(*artifact), role, &snn_slot::role), error))
+    return status;
+  const snn_slot **next = found.begin();
   for (const snn_slot &slot : slotsOf(*artifact))
-    if (isPlaced(slot))
-      pointers[indexOf(slot)] = block.data() + layout.add(tensorBytes(view(slot)));
+    if (slot.role == role)
+      *next++ = &slot;
   return SNN_OK;
 }
 
 snn_status Slots::allocate(const snn_artifact &described, snn_error *error) {
   artifact = &described;
   firstSlot = described.slots;
-  if (snn_status status = pointers.resize(artifact->slot_count, error))
-    return status;
-  const auto inputCount = std::ranges::count(slotsOf(*artifact), SNN_ROLE_INPUT, &snn_slot::role);
-  if (snn_status status = inputSlots.resize(inputCount, error))
-    return status;
-  const snn_slot **next = inputSlots.begin();
-  for (const snn_slot &slot : slotsOf(*artifact))
-    if (slot.role == SNN_ROLE_INPUT)
-      *next++ = &slot;
+  for (const snn_status status :
+       {pointers.resize(artifact->slot_count, error), owned.resize(artifact->slot_count, error),
+        loans.resize(artifact->slot_count, error), list(SNN_ROLE_INPUT, inputSlots, error),
+        list(SNN_ROLE_OUTPUT, outputSlots, error)})
+    if (status != SNN_OK)
+      return status;
+  for (const snn_slot *slot : outputSlots)
+    entriesWithOutputs |= slot->entries;
   return place(isFixed, fixedBlock, error);
 }
 
-snn_status Slots::allocateOutputs(Extents extents, snn_error *error) {
+snn_status Slots::allocateOutputs(snn_entry entry, Extents extents, snn_error *error) {
+  const auto differs = [](int64_t lent, int64_t needed) { return lent != 0 && lent != needed; };
+  for (const snn_slot *slot : outputSlots) {
+    const Extents lent = loan(*slot).extents;
+    if (isUsedBy(*slot, entry) &&
+        (differs(lent.rows, extents.rows) || differs(lent.time, extents.time)))
+      return fail(error, SNN_BAD_ARGUMENT, "output '{}' is bound to {}, but this call gives {}",
+                  slot->name, Shape(describeSlot(*slot, lent)),
+                  Shape(describeSlot(*slot, extents)));
+  }
   if (extents == outputExtents)
     return SNN_OK;
   outputExtents = extents;
@@ -229,6 +260,16 @@ snn_status checkTensor(const snn_slot &slot, const snn_tensor &tensor, snn_error
   Extent rows;
   Extent time;
   return match(slot, tensor, rows, time, error);
+}
+
+snn_status describeLoan(const snn_slot &slot, const snn_tensor &tensor, Loan &loan,
+                        snn_error *error) {
+  Extent rows{0};
+  Extent time{0};
+  const snn_status status = match(slot, tensor, rows, time, error);
+  // snn_tensor has one type for arrays that are read and for those that are written.
+  loan = {const_cast<void *>(tensor.data), {rows.value, time.value}};
+  return status;
 }
 
 snn_status Slots::checkValues(const snn_slot &slot, const snn_tensor &tensor,

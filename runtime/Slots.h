@@ -23,6 +23,26 @@ constexpr bool isFixed(const snn_slot &slot) {
   return slot.role != SNN_ROLE_INPUT && !isOutput(slot);
 }
 
+constexpr bool isLendable(const snn_slot &slot) {
+  return slot.role != SNN_ROLE_INPUT && slot.role != SNN_ROLE_HYPERPARAMETER &&
+         slot.role != SNN_ROLE_SEED && slot.role != SNN_ROLE_LOSS_SUM;
+}
+
+/// An array of the caller's that stands in for the model's own.
+struct Loan {
+  /// Null if there is no loan.
+  void *data = nullptr;
+  /// 0 for an extent that the slot does not have.
+  Extents extents = {0, 0};
+  bool isOnDevice = false;
+
+  [[nodiscard]] bool isOnHost() const { return data && !isOnDevice; }
+};
+
+/// Checks a tensor as `checkTensor` does, and takes its data and its extents.
+snn_status describeLoan(const snn_slot &slot, const snn_tensor &tensor, Loan &loan,
+                        snn_error *error);
+
 /// A pointer for each slot, and the host's memory behind it. Inputs stay where the caller has them.
 class Slots {
 public:
@@ -33,13 +53,21 @@ public:
   snn_status bindInputs(snn_entry entry, std::span<const snn_tensor> inputs, Extents &extents,
                         snn_error *error);
 
-  snn_status allocateOutputs(Extents extents, snn_error *error);
+  [[nodiscard]] bool hasOutputs(snn_entry entry) const {
+    return ((entriesWithOutputs >> entry) & 1) != 0;
+  }
+  /// Makes room for the outputs, and checks those that are lent.
+  snn_status allocateOutputs(snn_entry entry, Extents extents, snn_error *error);
+
+  void lend(const snn_slot &slot, Loan loan);
+  [[nodiscard]] const Loan &loan(const snn_slot &slot) const { return loans[indexOf(slot)]; }
 
   /// Checks that a parameter, state or hyperparameter may take these values.
   snn_status checkValues(const snn_slot &slot, const snn_tensor &tensor, snn_error *error) const;
 
   [[nodiscard]] size_t indexOf(const snn_slot &slot) const { return &slot - firstSlot; }
   [[nodiscard]] std::span<const snn_slot *const> inputs() const { return inputSlots; }
+  [[nodiscard]] std::span<const snn_slot *const> outputs() const { return outputSlots; }
   /// The first slot with this role, or null.
   [[nodiscard]] const snn_slot *withRole(snn_role role) const;
 
@@ -54,11 +82,18 @@ private:
   template <typename Predicate>
   snn_status place(Predicate isPlaced, Buffer<std::byte> &block, snn_error *error);
 
+  snn_status list(snn_role role, Buffer<const snn_slot *> &found, snn_error *error) const;
+  void point(size_t index);
+
   const snn_artifact *artifact = nullptr;
   const snn_slot *firstSlot = nullptr;
   Buffer<void *> pointers;
-  /// The inputs' slots, so that a step need not search the others.
+  Buffer<void *> owned;
+  Buffer<Loan> loans;
+  /// So that a step need not search the other slots.
   Buffer<const snn_slot *> inputSlots;
+  Buffer<const snn_slot *> outputSlots;
+  uint32_t entriesWithOutputs = 0;
   Buffer<std::byte> fixedBlock;
   Buffer<std::byte> outputBlock;
   Extents outputExtents = kNoOutputs;

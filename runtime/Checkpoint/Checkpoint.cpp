@@ -12,7 +12,6 @@ namespace {
 
 constexpr int kVersion = 1;
 constexpr const char *kVersionKey = "smallnn.version";
-constexpr std::string_view kPrefix = "smallnn/";
 
 /// A tensor of the file, and where its values are in memory.
 struct Item {
@@ -84,17 +83,6 @@ snn_status checkVersion(const Safetensors &file, snn_contents contents, snn_erro
   return SNN_OK;
 }
 
-snn_status checkProgress(const snn_progress &progress, snn_error *error) {
-  // Far enough from overflow that no training can close the gap.
-  constexpr int64_t kMaxCount = INT64_MAX / 2;
-  const auto isCount = [](int64_t value) { return value >= 0 && value <= kMaxCount; };
-  if (isCount(progress.steps) && isCount(progress.epochs) && isCount(progress.rows_done) &&
-      isCount(progress.rows) && progress.rows_done < std::max<int64_t>(progress.rows, 1))
-    return SNN_OK;
-  return fail(error, SNN_BAD_FILE, "its progress is impossible: {} steps, {} epochs, row {} of {}",
-              progress.steps, progress.epochs, progress.rows_done, progress.rows);
-}
-
 /// Moves `item`'s tensor out of `file`, and converts it into `values`.
 snn_status takeItem(Safetensors &file, const Item &item, const Slots &slots,
                     Buffer<std::byte> &values, snn_error *error) {
@@ -142,8 +130,8 @@ snn_status restore(const char *path, snn_contents contents, const snn_artifact &
                           static_cast<std::byte *>(const_cast<void *>(items[i].tensor.data)));
   };
   commit(/*slotItems=*/false);
-  if (snn_status status = checkProgress(restored, error))
-    return status;
+  if (checkProgress(restored, error) != SNN_OK)
+    return SNN_BAD_FILE;
   commit(/*slotItems=*/true);
   progress = restored;
   return SNN_OK;
@@ -160,6 +148,18 @@ snn_status catchNoMemory(snn_error *error, Body body) {
 }
 
 } // namespace
+
+snn_status checkProgress(const snn_progress &progress, snn_error *error) {
+  // Far enough from overflow that no training can close the gap.
+  constexpr int64_t kMaxCount = INT64_MAX / 2;
+  const auto isCount = [](int64_t value) { return value >= 0 && value <= kMaxCount; };
+  if (isCount(progress.steps) && isCount(progress.epochs) && isCount(progress.rows_done) &&
+      isCount(progress.rows) && progress.rows_done < std::max<int64_t>(progress.rows, 1))
+    return SNN_OK;
+  return fail(error, SNN_BAD_ARGUMENT,
+              "its progress is impossible: {} steps, {} epochs, row {} of {}", progress.steps,
+              progress.epochs, progress.rows_done, progress.rows);
+}
 
 snn_status saveCheckpoint(const char *path, snn_contents contents, const snn_artifact &artifact,
                           const Slots &slots, const snn_progress &progress, snn_error *error) {

@@ -4,13 +4,20 @@
 
 #include "runtime/Slots.h"
 
+#include <string_view>
+
 namespace smallnn::runtime {
+
+/// How the key of every tensor but a parameter starts.
+constexpr std::string_view kPrefix = "smallnn/";
 
 constexpr bool isSaved(const snn_slot &slot, snn_contents contents) {
   return slot.role == SNN_ROLE_PARAMETER ||
          (contents != SNN_WEIGHTS &&
           (slot.role == SNN_ROLE_STATE || slot.role == SNN_ROLE_HYPERPARAMETER));
 }
+
+snn_status checkProgress(const snn_progress &progress, snn_error *error);
 
 snn_status saveCheckpoint(const char *path, snn_contents contents, const snn_artifact &artifact,
                           const Slots &slots, const snn_progress &progress, snn_error *error);

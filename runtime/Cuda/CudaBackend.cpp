@@ -1,5 +1,6 @@
 #include "runtime/Cuda/CudaBackend.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace smallnn::runtime::cuda {
@@ -94,9 +95,31 @@ snn_status CudaBackend::bind(bool &isUploading, snn_error *error) {
   const size_t bytes = plans[entry].workspaceBytes;
   if (snn_status status = workspace.reserve(bytes, error))
     return status == SNN_NO_MEMORY ? failWorkspace(batching.batchRows, bytes, error) : status;
-  const snn_status status = slots.bind(entry, batching.extents, isUploading, error);
+  if (snn_status status = slots.bind(entry, batching.extents, isUploading, error))
+    return status;
+  const snn_status status = uploadMirrored(error);
   isBound = status == SNN_OK;
   return status;
+}
+
+bool CudaBackend::isMirrored(const snn_slot &slot) const {
+  return host.loan(slot).isOnHost() && isUsedBy(slot, entry);
+}
+
+snn_status CudaBackend::uploadMirrored(snn_error *error) {
+  for (const snn_slot &slot : slotsOf(artifact))
+    if (isMirrored(slot) && !isOutput(slot) && slot.role != SNN_ROLE_GRADIENT)
+      if (snn_status status = store(slot, error))
+        return status;
+  return SNN_OK;
+}
+
+snn_status CudaBackend::downloadMirrored(snn_error *error) {
+  for (const snn_slot &slot : slotsOf(artifact))
+    if (isMirrored(slot))
+      if (snn_status status = download(slot, error))
+        return status;
+  return SNN_OK;
 }
 
 snn_status CudaBackend::run(std::span<Stretch> stretches, Results results, snn_error *error) {
@@ -105,6 +128,12 @@ snn_status CudaBackend::run(std::span<Stretch> stretches, Results results, snn_e
     if (!isBound)
       if (snn_status status = bind(isUploading, error))
         return status;
+    if (std::ranges::any_of(slotsOf(artifact), [&](auto &slot) { return isMirrored(slot); })) {
+      // The steps before a fault count.
+      const snn_status status = launchAndWait(stretches, error);
+      const snn_status downloaded = downloadMirrored(status == SNN_OK ? error : nullptr);
+      return status == SNN_OK ? downloaded : status;
+    }
     if (results == Results::Needed || isUploading ||
         artifact.cuda->schedules[plans[entry].schedule].has_checks)
       return launchAndWait(stretches, error);
@@ -185,7 +214,9 @@ snn_status CudaBackend::download(const snn_slot &slot, snn_error *error) {
 }
 
 snn_status CudaBackend::fetch(const snn_slot &slot, snn_error *error) {
-  return isKeptOnHost(slot) ? SNN_OK : gpu.within(error, [&] { return download(slot, error); });
+  if (isKeptOnHost(slot) || host.loan(slot).isOnHost())
+    return SNN_OK;
+  return gpu.within(error, [&] { return download(slot, error); });
 }
 
 snn_status CudaBackend::store(const snn_slot &slot, snn_error *error) {
@@ -213,6 +244,19 @@ snn_status CudaBackend::upload(std::span<snn_tensor> inputs, snn_error *error) {
     const snn_status status = uploads.queue(inputs, isUploading, error);
     return status == SNN_OK && isUploading ? gpu.wait(error) : status;
   });
+}
+
+snn_status CudaBackend::locateLoan(const snn_slot &slot, const snn_tensor &tensor, Loan &loan,
+                                   snn_error *error) {
+  const auto role = static_cast<snn_role>(slot.role);
+  if (snn_status status =
+          gpu.within(error, [&] { return gpu.holds(role, tensor, loan.isOnDevice, error); }))
+    return status;
+  if (loan.isOnDevice && !isOutput(slot) &&
+      reinterpret_cast<Address>(tensor.data) % SNN_DEVICE_ALIGNMENT != 0)
+    return fail(error, SNN_BAD_ARGUMENT, "the data of {} '{}' is not aligned to {} bytes",
+                roleName(role), slot.name, int{SNN_DEVICE_ALIGNMENT});
+  return SNN_OK;
 }
 
 const void *CudaBackend::deviceData(const snn_slot &slot) const {

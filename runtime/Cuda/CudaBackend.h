@@ -25,6 +25,9 @@ public:
   snn_status bringToHost(snn_role role, snn_tensor &tensor, Buffer<std::byte> &copy,
                          snn_error *error) override;
   snn_status upload(std::span<snn_tensor> inputs, snn_error *error) override;
+  snn_status locateLoan(const snn_slot &slot, const snn_tensor &tensor, Loan &loan,
+                        snn_error *error) override;
+  void noteLoan(const snn_slot &slot) override { slots.point(slot); }
   [[nodiscard]] const void *deviceData(const snn_slot &slot) const override;
   snn_status setStream(void *stream, snn_error *error) override;
 
@@ -47,6 +50,10 @@ private:
   snn_status allocate(snn_error *error);
   snn_status makePlan(snn_error *error);
   snn_status bind(bool &isUploading, snn_error *error);
+  /// Whether the prepared call uses the slot, and the caller's array for it is on the host.
+  [[nodiscard]] bool isMirrored(const snn_slot &slot) const;
+  snn_status uploadMirrored(snn_error *error);
+  snn_status downloadMirrored(snn_error *error);
   snn_status launch(const Stretch &stretch, Address receipt, snn_error *error);
   snn_status launchAndWait(std::span<Stretch> stretches, snn_error *error);
   snn_status readReceipts(std::span<Stretch> stretches, snn_error *error);

@@ -13,10 +13,6 @@ static_assert(kLineBytes % SNN_DEVICE_ALIGNMENT == 0);
 
 size_t padded(size_t bytes) { return (bytes + kLineBytes - 1) & -kLineBytes; }
 
-size_t paddedBytes(const snn_slot &slot, Extents extents) {
-  return padded(tensorBytes(describeSlot(slot, extents)));
-}
-
 } // namespace
 
 snn_status Uploads::queue(std::span<snn_tensor> inputs, bool &isUploading, snn_error *error) {
@@ -57,21 +53,36 @@ snn_status Uploads::queue(std::span<snn_tensor> inputs, bool &isUploading, snn_e
 
 snn_status DeviceSlots::place(bool (*isPlaced)(const snn_slot &), Extents extents,
                               DeviceBuffer &block, snn_error *error) {
+  // Growing a block waits for the stream, which a call on lent outputs must not do.
+  const auto bytesOf = [&](const snn_slot &slot) {
+    return host.loan(slot).isOnDevice ? 0 : padded(tensorBytes(describeSlot(slot, extents)));
+  };
   size_t bytes = 0;
   for (const snn_slot &slot : slotsOf(artifact))
     if (isPlaced(slot))
-      bytes += paddedBytes(slot, extents);
+      bytes += bytesOf(slot);
   if (snn_status status = block.reserve(bytes, error))
     return status;
   Address next = block.address();
-  for (const snn_slot &slot : slotsOf(artifact))
-    if (isPlaced(slot))
-      (*this)[slot] = std::exchange(next, next + paddedBytes(slot, extents));
+  for (const snn_slot &slot : slotsOf(artifact)) {
+    if (!isPlaced(slot))
+      continue;
+    owned[host.indexOf(slot)] = std::exchange(next, next + bytesOf(slot));
+    point(slot);
+  }
   return SNN_OK;
+}
+
+void DeviceSlots::point(const snn_slot &slot) {
+  const Loan &loan = host.loan(slot);
+  (*this)[slot] =
+      loan.isOnDevice ? reinterpret_cast<Address>(loan.data) : owned[host.indexOf(slot)];
 }
 
 snn_status DeviceSlots::allocate(snn_error *error) {
   if (snn_status status = addresses.resize(artifact.slot_count, error))
+    return status;
+  if (snn_status status = owned.resize(artifact.slot_count, error))
     return status;
   if (snn_status status = inputs.resize(host.inputs().size(), error))
     return status;
@@ -82,7 +93,7 @@ snn_status DeviceSlots::allocate(snn_error *error) {
 
 snn_status DeviceSlots::bind(snn_entry entry, Extents extents, bool &isUploading,
                              snn_error *error) {
-  if (entry == SNN_ENTRY_PREDICT)
+  if (host.hasOutputs(entry))
     if (snn_status status = place(isOutput, extents, outputBlock, error))
       return status;
 

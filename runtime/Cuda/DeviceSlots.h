@@ -35,6 +35,9 @@ public:
   /// the host. `isUploading` is as in Uploads.
   snn_status bind(snn_entry entry, Extents extents, bool &isUploading, snn_error *error);
 
+  /// Points the table at the slot's loan if that is on the device, and else at its own memory.
+  void point(const snn_slot &slot);
+
   [[nodiscard]] Address *table() const { return addresses.data(); }
   Address &operator[](const snn_slot &slot) const { return addresses[host.indexOf(slot)]; }
 
@@ -45,6 +48,7 @@ private:
   const snn_artifact &artifact;
   const Slots &host;
   Buffer<Address> addresses;
+  Buffer<Address> owned;
   /// Room for the inputs of a call.
   Buffer<snn_tensor> inputs;
   DeviceBuffer fixedBlock;

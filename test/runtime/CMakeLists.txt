@@ -8,6 +8,7 @@ add_dependencies(RuntimeFixtures TestArtifacts)
 
 add_executable(runtime-tests
   AllocationTest.cpp
+  BindTest.cpp
   CheckpointTest.cpp
   CudaTest.cpp
   FitTest.cpp

@@ -2,7 +2,7 @@
  *
  * Errors: a function that can fail returns a status and, on failure, fills `error` unless it is
  * NULL. Nothing here prints, throws or exits.
- * Ownership: no pointer that the caller passes is kept after the call returns.
+ * Ownership: only snn_model_bind keeps a pointer of the caller's after it returns.
  * Threads: use a model from one thread at a time. Separate models share nothing.
  * CUDA: a model lives in the context that was current when it was loaded, or else in the primary
  * context of device 0, and every call leaves the thread's current context as it found it. All work
@@ -136,6 +136,10 @@ typedef struct snn_progress {
 
 SNN_API snn_progress snn_model_progress(const snn_model *model);
 
+/* Replaces the progress, and with it the seed of later random values and shuffles. */
+SNN_API snn_status snn_model_set_progress(snn_model *model, const snn_progress *progress,
+                                          snn_error *error);
+
 typedef struct snn_fit_options {
   /* The number of epochs to finish, counting one that an earlier call left unfinished. */
   int64_t epochs;
@@ -169,10 +173,10 @@ SNN_API snn_run_info snn_model_run_info(const snn_model *model);
 /* Reading and writing ------------------------------------------------------------------------- */
 
 /* Gives a view of a parameter, state, hyperparameter, gradient or output. The model owns the
- * memory, and later calls change it. A view of an output ends at the next snn_model_predict; the
- * others live as long as the model. Gradients and outputs are there only if the latest call that
- * computes them succeeded. On CUDA the view is of a copy in the host's memory: to see what later
- * calls did, get it again. */
+ * memory, and later calls change it. A view of an output ends at the next call that computes
+ * outputs; the others live as long as the model. Gradients and outputs are there only if the latest
+ * call that computes them succeeded. On CUDA the view is of a copy in the host's memory: to see
+ * what later calls did, get it again. */
 SNN_API snn_status snn_model_get(const snn_model *model, snn_role role, const char *name,
                                  snn_tensor *tensor, snn_error *error);
 
@@ -184,6 +188,17 @@ SNN_API snn_status snn_model_get_on_device(const snn_model *model, snn_role role
 /* Copies finite values into the parameter, state or hyperparameter that `tensor` names. */
 SNN_API snn_status snn_model_set(snn_model *model, snn_role role, const snn_tensor *tensor,
                                  snn_error *error);
+
+/* Makes the model work on the caller's array, in place of its own parameter, state, gradient or
+ * output of that name. Nothing is copied and no value is checked: each later call reads the array
+ * as it then is, and writes to it. Keep it until the model is destroyed or the slot is bound again;
+ * NULL data goes back to the model's own array. An array that is written may overlap no other, and
+ * an output must have the extents of the calls that compute it.
+ *
+ * A CUDA model works in place on its device's memory, which for all but outputs must be aligned to
+ * 16 bytes. It copies the host's memory in and out for each call, and waits. */
+SNN_API snn_status snn_model_bind(snn_model *model, snn_role role, const snn_tensor *tensor,
+                                  snn_error *error);
 
 SNN_API snn_status snn_model_get_hyperparameter(const snn_model *model, const char *name,
                                                 double *value, snn_error *error);

@@ -78,6 +78,9 @@ public:
   [[nodiscard]] snn_run_info runInfo() const { return snn_model_run_info(handle()); }
 
   Result<> setStream(void *stream) { return command(snn_model_set_stream, handle(), stream); }
+  Result<> setProgress(const snn_progress &progress) {
+    return command(snn_model_set_progress, handle(), &progress);
+  }
   Result<> initialize(uint64_t seed) { return command(snn_model_initialize, handle(), seed); }
   Result<double> step(Tensors inputs) {
     return query<double>(snn_model_step, handle(), inputs.data(), inputs.size());
@@ -88,6 +91,9 @@ public:
   }
   Result<double> gradients(Tensors inputs) {
     return query<double>(snn_model_gradients, handle(), inputs.data(), inputs.size());
+  }
+  Result<> queueGradients(Tensors inputs) {
+    return command(snn_model_gradients, handle(), inputs.data(), inputs.size(), nullptr);
   }
   Result<double> evaluate(Tensors inputs, int64_t batchRows = 0) {
     return query<double>(snn_model_evaluate, handle(), inputs.data(), inputs.size(), batchRows);
@@ -119,6 +125,9 @@ public:
   }
   Result<> set(snn_role role, const snn_tensor &values) {
     return command(snn_model_set, handle(), role, &values);
+  }
+  Result<> bind(snn_role role, const snn_tensor &array) {
+    return command(snn_model_bind, handle(), role, &array);
   }
   Result<double> hyperparameter(const char *name) const {
     return query<double>(snn_model_get_hyperparameter, handle(), name);
