@@ -69,6 +69,7 @@ add_library(SmallnnCompiler STATIC
   Target/CUDA/Report.cpp
   Target/CUDA/SharedObject.cpp
   Target/CUDA/Spelling.cpp
+  Transforms/EmbedWeights.cpp
   Transforms/ExpandComposites.cpp
   Transforms/ExpandOptimizer.cpp
   Transforms/ExpandRandom.cpp

@@ -16,11 +16,14 @@ find_package(Threads REQUIRED)
 add_library(SmallnnCudaDriver STATIC Cuda/Driver.cpp)
 target_link_libraries(SmallnnCudaDriver PUBLIC SmallnnSupport PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
+# The format of checkpoints, in which smallnnc reads weights too.
+add_library(SmallnnSafetensors STATIC Checkpoint/Safetensors.cpp)
+target_link_libraries(SmallnnSafetensors PUBLIC SmallnnSupport PRIVATE nlohmann_json::nlohmann_json)
+
 add_library(SmallnnRuntime SHARED
   Api.cpp
   Backend.cpp
   Checkpoint/Checkpoint.cpp
-  Checkpoint/Safetensors.cpp
   Cpu/CpuBackend.cpp
   Cuda/CudaBackend.cpp
   Cuda/DeviceSlots.cpp
@@ -39,8 +42,7 @@ add_library(SmallnnRuntime SHARED
 add_library(smallnn::runtime ALIAS SmallnnRuntime)
 set_target_properties(SmallnnRuntime PROPERTIES OUTPUT_NAME smallnn EXPORT_NAME runtime SOVERSION 0)
 target_link_libraries(SmallnnRuntime PUBLIC SmallnnAbi
-  PRIVATE SmallnnCudaDriver SmallnnSupport nlohmann_json::nlohmann_json
-          Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE SmallnnCudaDriver SmallnnSafetensors SmallnnSupport Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(SmallnnRuntime PRIVATE LINKER:--exclude-libs,ALL)
 set_source_files_properties(Checkpoint/Checkpoint.cpp Checkpoint/Safetensors.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions)

@@ -8,6 +8,7 @@
 #include "compiler/Target/CPU/Report.h"
 #include "compiler/Target/CUDA/Report.h"
 #include "compiler/Target/CUDA/SharedObject.h"
+#include "compiler/Transforms/EmbedWeights.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -15,6 +16,7 @@ using namespace mlir;
 namespace smallnn {
 namespace {
 
+constexpr llvm::StringLiteral kGradientsStage = "gradients";
 constexpr llvm::StringLiteral kLlvmStage = "llvm";
 constexpr llvm::StringLiteral kAssemblyStage = "asm";
 constexpr llvm::StringLiteral kCudaStage = "cuda";
@@ -52,13 +54,25 @@ public:
   }
 
 private:
+  /// Follows differentiation, which takes gradients by parameters and adds to `initialize`.
+  LogicalResult customize(ModuleOp on) {
+    if (options.weights && failed(embedWeights(on, *options.weights)))
+      return failure();
+    for (prim::EntryOp entry : llvm::make_early_inc_range(on.getOps<prim::EntryOp>()))
+      if (((options.entries >> static_cast<int>(entry.getKind())) & 1) == 0)
+        entry.erase();
+    if (on.getOps<prim::EntryOp>().empty())
+      return emitError(on.getLoc(), "the model has none of the entries that were asked for");
+    return success();
+  }
+
   /// Gives a result if that is the end: after an error, or after the stage that was asked for.
   std::optional<Compilation> run(ModuleOp on, ArrayRef<Stage> stages) {
     for (const Stage &stage : stages) {
       PassManager passes(&context);
       passes.enableVerifier(options.verify);
       stage.addPasses(passes);
-      if (failed(passes.run(on)))
+      if (failed(passes.run(on)) || (stage.name == kGradientsStage && failed(customize(on))))
         return Compilation{.errors = file.errors()};
       if (stage.name == options.emit) {
         llvm::raw_string_ostream stream(result.output);

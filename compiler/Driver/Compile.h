@@ -3,8 +3,11 @@
 #define SMALLNN_COMPILER_DRIVER_COMPILE_H
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace smallnn {
 
@@ -15,6 +18,16 @@ struct Source {
 };
 
 enum class Target : uint8_t { Cpu, Cuda };
+
+/// A tensor's values in C order: `reals` if it is of a float type, and else `integers`.
+struct Array {
+  std::vector<int64_t> shape;
+  std::vector<double> reals;
+  std::vector<int64_t> integers;
+};
+
+/// Arrays by name.
+using Weights = std::map<std::string, Array>;
 
 struct CompileOptions {
   Target target = Target::Cpu;
@@ -27,6 +40,11 @@ struct CompileOptions {
   int gpuArchitecture = 90;
   /// Whether large f32 contractions may use the GPU's tensor cores, with 10-bit mantissas.
   bool tf32 = false;
+  /// Bit `snn_entry` is set for each entry to compile, if the model has it.
+  uint32_t entries = ~0U;
+  /// The values of all parameters and buffers. They become what `initialize` writes, or, in a
+  /// model that is never trained, constants in place of the slots.
+  std::optional<Weights> weights;
   /// The stage to stop at and print. If empty, the compiler makes a shared object.
   std::string emit;
   /// The batch that the report describes; 0 for no report.

@@ -13,14 +13,7 @@
 
 namespace smallnn::reference {
 
-/// A tensor in C order.
-struct Array {
-  std::vector<int64_t> shape;
-  /// The elements of an f32 or f64 tensor.
-  std::vector<double> reals;
-  /// The elements of an integer or bool tensor.
-  std::vector<int64_t> integers;
-};
+using smallnn::Array;
 
 /// Values by their slot's role and name.
 using SlotKey = std::pair<snn_role, std::string>;

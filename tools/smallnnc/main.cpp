@@ -1,5 +1,6 @@
 #include "compiler/Driver/Compile.h"
 #include "runtime/Cuda/Driver.h"
+#include "tools/smallnnc/Weights.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -20,6 +21,7 @@ struct Arguments {
   std::string output;
   bool report;
   std::string gpu;
+  std::string weights;
   smallnn::CompileOptions options;
 };
 
@@ -43,6 +45,15 @@ Arguments parseArguments(int argc, char **argv) {
   static cl::opt<std::string> cpu("cpu", cl::value_desc("NAME"), cl::init(kDefaults.cpu),
                                   cl::desc("native (default), x86-64-v3, znver5, neoverse-v2, ..."),
                                   cl::cat(category));
+  static cl::opt<std::string> weights("weights", cl::value_desc("FILE"), cl::cat(category),
+                                      cl::desc("Compile in the parameters of a safetensors file"));
+  static cl::bits<snn_entry> entries(
+      "entries", cl::CommaSeparated, cl::desc("Compile only these entries"), cl::cat(category),
+      cl::values(clEnumValN(SNN_ENTRY_INITIALIZE, "initialize", "First values of the slots"),
+                 clEnumValN(SNN_ENTRY_TRAIN, "train", "Loss, gradients and update"),
+                 clEnumValN(SNN_ENTRY_GRADIENTS, "gradients", "Loss and gradients"),
+                 clEnumValN(SNN_ENTRY_EVALUATE, "evaluate", "Loss"),
+                 clEnumValN(SNN_ENTRY_PREDICT, "predict", "Outputs")));
   static cl::opt<std::string> emit("emit", cl::value_desc("STAGE"), cl::desc(kEmitHelp),
                                    cl::cat(category));
   static cl::opt<bool> report("report", cl::desc("Print flops, bytes, phases and the time floor"),
@@ -59,9 +70,11 @@ Arguments parseArguments(int argc, char **argv) {
           output,
           report,
           gpu,
+          weights,
           {.target = target,
            .cpu = cpu,
            .tf32 = tf32,
+           .entries = entries.getBits() != 0 ? entries.getBits() : kDefaults.entries,
            .emit = emit,
            .reportRows = batchSize,
            .verify = verify}};
@@ -99,7 +112,7 @@ Error write(StringRef path, StringRef contents) {
 } // namespace
 
 int main(int argc, char **argv) {
-  auto [model, output, report, gpu, options] = parseArguments(argc, argv);
+  auto [model, output, report, gpu, weights, options] = parseArguments(argc, argv);
   bool links = options.emit.empty();
   SmallString<128> header(output);
   sys::path::replace_extension(header, "h");
@@ -123,6 +136,12 @@ int main(int argc, char **argv) {
     return fail("--gpu-arch and --tf32 need --target=cuda");
   if (options.target == Target::Cuda && !chooseGpu(gpu, options.gpuArchitecture))
     return fail("--gpu-arch is '" + gpu + "', but must be a name such as sm_80 or sm_90");
+
+  if (sys::fs::equivalent(weights, output))
+    return fail("the output would overwrite " + weights);
+  if (snn_error error;
+      !weights.empty() && smallnn::readWeights(weights.c_str(), options.weights.emplace(), &error))
+    return fail(weights + ": " + error.message);
 
   ErrorOr<std::unique_ptr<MemoryBuffer>> source = MemoryBuffer::getFileOrSTDIN(model);
   if (!source)
