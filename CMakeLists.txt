@@ -27,6 +27,7 @@ add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(jit)
 add_subdirectory(tools)
+add_subdirectory(python)
 include(cmake/Install.cmake)
 
 if(SMALLNN_BUILD_TESTS)

@@ -2,12 +2,15 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from emulator.gpu import Gpu
 
 ROOT = Path(__file__).parent.parent
+BUILD = Path(os.environ.get("SMALLNN_BUILD", ROOT / "build")).resolve()
+sys.path.insert(0, str(BUILD / "python"))
 
 
 def pytest_addoption(parser):
@@ -52,7 +55,12 @@ class Tool:
 
 @pytest.fixture(scope="session")
 def build():
-    return Path(os.environ.get("SMALLNN_BUILD", ROOT / "build")).resolve()
+    return BUILD
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cache_of_its_own(tmp_path_factory):
+    os.environ["SMALLNN_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture

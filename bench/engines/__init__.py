@@ -40,5 +40,7 @@ VARIANTS = {
     "step": Engine("smallnn-step", "smallnn", "prepare_steps"),
     "shuffled": Engine("smallnn-shuffled", "smallnn", "prepare_shuffled", keeps_order=False),
     "jit": Engine("smallnn-jit", "smallnn", "prepare_jit"),
+    "python": Engine("python-fit", "smallnn_python"),
+    "python-step": Engine("python-step", "smallnn_python", "prepare_steps"),
 }
 PEERS = {"torch": Engine("torch", "torch_eager"), "jax": Engine("jax", "jax_scan")}

@@ -1,7 +1,7 @@
 """Eager PyTorch at its best: fused Adam, denormals flushed, batches sliced beforehand."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -47,17 +47,20 @@ class Training:
         )
         self._layers = [_translate(layer, self.parameters) for layer in workload.layers]
         self._loss = _LOSSES[workload.loss]
-        self._batches = [
+        self.batches = [
             ([tensor(batch[name]) for name in workload.features], tensor(batch["y"]))
             for batch in workload.batches
         ]
         self._epochs = math.ceil(_STEPS_PER_WAIT / workload.steps_per_epoch) if on_gpu else 1
 
-    def _step(self, features: list[Tensor], target: Tensor) -> Tensor:
-        value = torch.cat(features, dim=1) if len(features) > 1 else features[0]
+    def loss(self, features: Sequence[Tensor], target: Tensor) -> Tensor:
+        value = torch.cat(tuple(features), dim=1) if len(features) > 1 else features[0]
         for layer in self._layers:
             value = layer(value)
-        loss = self._loss(value, target)
+        return self._loss(value, target)
+
+    def _step(self, features: list[Tensor], target: Tensor) -> Tensor:
+        loss = self.loss(features, target)
         self.optimizer.zero_grad()
         torch.autograd.backward(loss)
         self.optimizer.step()
@@ -65,7 +68,7 @@ class Training:
 
     def run(self) -> Tensor:
         """Trains for some epochs, and gives their mean losses."""
-        losses = [self._step(*batch) for _ in range(self._epochs) for batch in self._batches]
+        losses = [self._step(*batch) for _ in range(self._epochs) for batch in self.batches]
         return torch.stack(losses).view(self._epochs, -1).mean(dim=1, dtype=torch.float64)
 
 

@@ -1,0 +1,67 @@
+#include "python/native/Code.h"
+
+#include <algorithm>
+
+namespace smallnn::python {
+
+Code::Code(const nb::bytes &image, int32_t threads)
+    : model(must(Model::loadBytes({static_cast<const std::byte *>(image.data()), image.size()},
+                                  {.threads = threads}))),
+      holdings(model.slots().size()) {}
+
+void Code::lock() {
+  if (caller == std::this_thread::get_id())
+    refuse("a compiled function was called while it was running");
+  if (!mutex.try_lock()) {
+    const nb::gil_scoped_release released;
+    mutex.lock();
+  }
+  caller = std::this_thread::get_id();
+}
+
+void Code::unlock() {
+  caller = {};
+  mutex.unlock();
+}
+
+const snn_slot *Code::slot(nb::handle index) const {
+  return index.is_none() ? nullptr : &model.slots()[nb::cast<size_t>(index)];
+}
+
+nb::list Code::describeSlots() const {
+  nb::list described;
+  for (const snn_slot &slot : model.slots())
+    described.append(nb::make_tuple(slot.role, slot.name, slot.entries));
+  return described;
+}
+
+void Code::lend(const snn_slot &slot, nb::handle tensor, const View &view) {
+  Held &now = held(slot);
+  if (now.data == view.begin())
+    return;
+  nb::object owner = tensor.attr("detach")();
+  must(model.bind(static_cast<snn_role>(slot.role), describe(slot, view.begin(), view.extents())));
+  now = {view.begin(), std::move(owner)};
+}
+
+void Code::set(const snn_slot &slot, double value) {
+  if (held(slot).value == value)
+    return;
+  if (slot.role == SNN_ROLE_HYPERPARAMETER) {
+    must(model.setHyperparameter(slot.name, value));
+  } else {
+    const auto count = static_cast<int64_t>(value);
+    must(model.set(SNN_ROLE_STATE, tensor(slot.name, &count)));
+  }
+  assume(slot, value);
+}
+
+snn_tensor describe(const snn_slot &slot, const void *data, std::span<const int64_t> extents) {
+  snn_tensor tensor{slot.name, data, static_cast<snn_dtype>(slot.dtype),
+                    static_cast<int32_t>(extents.size())};
+  // The runtime refuses a higher rank.
+  std::copy_n(extents.begin(), std::min<size_t>(extents.size(), SNN_MAX_RANK), tensor.shape);
+  return tensor;
+}
+
+} // namespace smallnn::python

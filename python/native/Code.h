@@ -1,0 +1,64 @@
+#ifndef SMALLNN_PYTHON_NATIVE_CODE_H
+#define SMALLNN_PYTHON_NATIVE_CODE_H
+
+#include "python/native/Torch.h"
+#include "smallnn/smallnn.hpp"
+
+#include <mutex>
+#include <thread>
+
+namespace smallnn::python {
+
+template <typename T>
+T must(Result<T> result) {
+  if (!result)
+    refuse(result.error().message);
+  return *std::move(result);
+}
+
+/// Loaded machine code, which the recordings with the same text share. It remembers what its slots
+/// hold, so that a call passes on only what has changed.
+class Code {
+public:
+  Code(const nb::bytes &image, int32_t threads);
+
+  /// Locks the code for a call. A thread that has to wait lets go of the GIL.
+  void lock();
+  void unlock();
+
+  /// A slot by its index; null for None.
+  [[nodiscard]] const snn_slot *slot(nb::handle index) const;
+  /// The role, the name and the mask of entries of each slot.
+  [[nodiscard]] nb::list describeSlots() const;
+
+  /// Makes a parameter or state slot use the memory of a tensor, and keeps that alive.
+  void lend(const snn_slot &slot, nb::handle tensor, const View &view);
+  /// Sets a hyperparameter or a counter.
+  void set(const snn_slot &slot, double value);
+  /// Notes what a run has left in a counter.
+  void assume(const snn_slot &slot, double value) { held(slot).value = value; }
+
+  Model model;
+
+private:
+  struct Held {
+    const void *data = nullptr;
+    /// An alias, since other threads may replace the tensor's memory during a call.
+    nb::object owner;
+    std::optional<double> value;
+  };
+
+  Held &held(const snn_slot &slot) { return holdings[&slot - model.slots().data()]; }
+
+  std::vector<Held> holdings;
+  std::mutex mutex;
+  /// The GIL guards it.
+  std::thread::id caller;
+};
+
+/// The array at `data`, with the slot's name and type and with these extents.
+snn_tensor describe(const snn_slot &slot, const void *data, std::span<const int64_t> extents);
+
+} // namespace smallnn::python
+
+#endif

@@ -1,0 +1,49 @@
+#ifndef SMALLNN_PYTHON_NATIVE_GUARDS_H
+#define SMALLNN_PYTHON_NATIVE_GUARDS_H
+
+#include "python/native/Torch.h"
+
+#include <memory>
+
+namespace smallnn::python {
+
+/// A `Place` of smallnn/capture/interface.py, which must outlive it.
+class Place {
+public:
+  explicit Place(nb::handle place);
+
+  /// Gives `Missing` if the place is empty.
+  [[nodiscard]] nb::object get() const;
+
+private:
+  nb::handle owner;
+  nb::handle key;
+  /// The owner, if that is a place too.
+  std::unique_ptr<Place> outer;
+};
+
+/// What must stay as it was for recorded code to hold. It reads the tables of smallnn/plan.py's
+/// `Guards`, which must outlive it.
+class Guards {
+public:
+  explicit Guards(nb::handle tables);
+
+  [[nodiscard]] bool hold() const;
+
+private:
+  template <typename Subject, typename Expected>
+  using Table = std::vector<std::pair<Subject, Expected>>;
+
+  Table<Place, nb::handle> values;
+  Table<Place, bool> truths;
+  Table<Place, TensorKind> tensors;
+  Table<nb::handle, size_t> lengths;
+  /// A list's items, or a dict's keys and values in turn.
+  Table<nb::handle, nb::handle> contents;
+  Table<nb::handle, nb::handle> arrays;
+  Table<nb::handle, nb::handle> calls;
+};
+
+} // namespace smallnn::python
+
+#endif

@@ -1,0 +1,109 @@
+// smallnn._native: finds the recording that fits a call, and runs it. _native.pyi documents it.
+#include "python/native/Variant.h"
+#include "runtime/Cuda/Driver.h"
+
+#include <algorithm>
+
+namespace smallnn::python {
+namespace {
+
+struct Found {
+  /// Keeps it alive, whatever other threads do to the list.
+  nb::object object;
+  Variant *variant = nullptr;
+  Variant::Reading reading;
+};
+
+/// Moves the variant that it finds to the front.
+Found find(const nb::list &variants, Arguments &arguments, int64_t rows = 0) {
+  Found found;
+  for (size_t i = 0; i < variants.size(); ++i) {
+    found.object = variants[i];
+    auto &variant = nb::cast<Variant &>(found.object);
+    if (!variant.accepts(arguments, rows) || !variant.check(arguments, found.reading))
+      continue;
+    if (PyObject **items = PySequence_Fast_ITEMS(variants.ptr()); i < variants.size())
+      std::rotate(items, items + i, items + i + 1);
+    found.variant = &variant;
+    return found;
+  }
+  return {nb::none()};
+}
+
+nb::object call(const nb::list &variants, nb::handle positional, nb::handle keywords) {
+  Arguments arguments(positional, keywords);
+  Found found = find(variants, arguments);
+  return found.variant ? found.variant->call(arguments, found.reading)
+                       : nb::borrow(nb::not_implemented());
+}
+
+bool runEpochs(const nb::list &variants, nb::handle data, int64_t batchRows, int64_t first,
+               int64_t count, bool shuffle, const nb::list &losses, nb::handle onProgress) {
+  Arguments arguments(data, nb::dict());
+  const int64_t rows = arguments.rows();
+  Epochs epochs{std::min(batchRows, rows), first, count, shuffle, losses, onProgress};
+  Found full = find(variants, arguments, epochs.batchRows);
+  if (!full.variant || !full.variant->canLoop())
+    return false;
+  if (const int64_t lastRows = rows % epochs.batchRows) {
+    const Found last = find(variants, arguments, lastRows);
+    if (!last.variant || !full.variant->standsFor(full.reading, *last.variant, last.reading))
+      return false;
+  }
+  full.variant->runEpochs(arguments, full.reading, epochs);
+  return true;
+}
+
+int findGpuArchitecture() {
+  int architecture = 0;
+  if (snn_error error; runtime::cuda::findArchitecture(architecture, &error) != SNN_OK)
+    refuse(error.message);
+  return architecture;
+}
+
+int traverseVariant(PyObject *self, visitproc visit, void *arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self))
+    Py_VISIT(nb::inst_ptr<Variant>(self)->plan.ptr());
+  return 0;
+}
+
+} // namespace
+
+NB_MODULE(_native, module) { // NOLINT
+  importTorch();
+  // PyTorch keeps user code alive past the interpreter's end, and with it compiled functions.
+  nb::set_leak_warnings(false);
+
+  nb::class_<Code>(module, "Code")
+      .def(nb::init<const nb::bytes &, int32_t>())
+      .def_prop_ro("slots", &Code::describeSlots);
+
+  static std::array<PyType_Slot, 2> slots = {
+      {{Py_tp_traverse, reinterpret_cast<void *>(traverseVariant)}}};
+  nb::class_<Variant>(module, "Variant", nb::type_slots(slots.data()))
+      .def("__init__",
+           [](Variant *self, nb::handle plan, nb::handle positional, nb::handle keywords) {
+             Arguments recorded(positional, keywords);
+             new (self) Variant(plan, recorded);
+           })
+      .def("accepts",
+           [](const Variant &self, nb::handle positional, nb::handle keywords) {
+             Arguments arguments(positional, keywords);
+             return self.accepts(arguments);
+           })
+      .def_ro("plan", &Variant::plan)
+      .def_prop_ro("steps", &Variant::steps);
+
+  module.def("holds", [](const nb::list &variants, nb::handle positional, nb::handle keywords) {
+    Arguments arguments(positional, keywords);
+    return find(variants, arguments).variant != nullptr;
+  });
+  module.def("gpu_architecture", findGpuArchitecture);
+  module.def("call", call);
+  module.def("run_epochs", runEpochs, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), nb::arg(), nb::arg().none());
+  module.def("count_rows", [](nb::handle data) { return Arguments(data, nb::dict()).rows(); });
+}
+
+} // namespace smallnn::python

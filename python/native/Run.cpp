@@ -1,0 +1,228 @@
+// Running a variant on PyTorch's memory.
+#include "python/native/Variant.h"
+#include "smallnn/launch.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <exception>
+
+namespace smallnn::python {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// A shorter call keeps the GIL, since getting it back from a busy thread takes milliseconds.
+constexpr std::chrono::microseconds kLongCall(50);
+
+snn_role roleOf(const snn_slot &slot) { return static_cast<snn_role>(slot.role); }
+snn_dtype dtypeOf(const snn_slot &slot) { return static_cast<snn_dtype>(slot.dtype); }
+
+/// It asks for no loss, so that CUDA need not wait: that is one of the outputs.
+Result<> runOnce(Model &model, snn_entry entry, Tensors inputs) {
+  if (entry == SNN_ENTRY_TRAIN)
+    return model.queueStep(inputs);
+  if (entry == SNN_ENTRY_GRADIENTS)
+    return model.queueGradients(inputs);
+  if (entry == SNN_ENTRY_PREDICT)
+    return model.predict(inputs);
+  const Result<double> loss = model.evaluate(inputs);
+  return loss ? Result<>(std::monostate()) : loss.error();
+}
+
+} // namespace
+
+/// Holds the code from pointing its slots at tensors until PyTorch has been told of the changes.
+class Variant::Run {
+public:
+  Run(Variant &variant, Arguments &arguments, Reading &reading)
+      : variant(variant), model(variant.code.model), reading(reading), lock(variant.code) {
+    checkOverlaps();
+    if (variant.gpu)
+      must(model.setStream(currentStream(*variant.gpu)));
+    lendLives();
+    gatherInputs(arguments);
+    auto value = reading.numbers.begin();
+    for (const Number &number : variant.numbers)
+      variant.code.set(*number.slot, *value++);
+    for (const Counter &counter : variant.counters)
+      variant.code.set(*counter.slot, *value++);
+  }
+
+  [[nodiscard]] Tensors inputs() const { return {given.data(), given.size()}; }
+
+  /// Tells PyTorch what compiled code has written.
+  void commit(int64_t steps) {
+    if (steps == 0)
+      return;
+    auto value = reading.numbers.begin() + std::ssize(variant.numbers);
+    for (const Counter &counter : variant.counters) {
+      const double count = *value++ + static_cast<double>(steps);
+      variant.code.assume(*counter.slot, count);
+      for (const nb::handle tensor : counter.tensors)
+        store(requireView(tensor), count);
+    }
+    variant.stepsDone += steps;
+
+    nb::list changed;
+    for (size_t i = 0; i < variant.lives.size(); ++i)
+      if (const Live &live = variant.lives[i];
+          live.isWritten && live.slot->role == SNN_ROLE_PARAMETER)
+        changed.append(reading.tensors[i].tensor);
+    if (changed.size() > 0)
+      markChanged(changed);
+    for (const auto &[original, copy] : writtenCopies)
+      original.attr("detach")().attr("copy_")(copy);
+  }
+
+private:
+  static void store(const View &scalar, double value) {
+    if (scalar.isPlain(SNN_F32))
+      *reinterpret_cast<float *>(scalar.begin()) = static_cast<float>(value);
+    else
+      *reinterpret_cast<double *>(scalar.begin()) = value;
+  }
+
+  void checkOverlaps() {
+    std::vector<Live> &lives = variant.lives;
+    for (size_t i = 0; i < lives.size(); ++i) {
+      const Range range(reading.tensors[i].view);
+      if (range == lives[i].range)
+        continue;
+      for (size_t j = 0; j < lives.size(); ++j)
+        if (j != i && lives[i].slot && lives[j].slot &&
+            (lives[i].isWritten || lives[j].isWritten) &&
+            range.overlaps(Range(reading.tensors[j].view)))
+          refuse(fmt::format("'{}' and '{}' share memory, and the step writes to one of them; use "
+                             "one tensor in both places, or clone() one",
+                             lives[i].slot->name, lives[j].slot->name));
+      lives[i].range = range;
+    }
+  }
+
+  void lendLives() {
+    for (size_t i = 0; i < variant.lives.size(); ++i) {
+      const Live &live = variant.lives[i];
+      const auto &[tensor, view] = reading.tensors[i];
+      if (!live.slot)
+        continue;
+      const bool isAligned =
+          !view.isOnCuda() || reinterpret_cast<uintptr_t>(view.begin()) % SNN_DEVICE_ALIGNMENT == 0;
+      if (isAligned && view.isPlain(dtypeOf(*live.slot))) {
+        variant.code.lend(*live.slot, tensor, view);
+        continue;
+      }
+      const nb::object copy = plainCopy(tensor, dtypeOf(*live.slot));
+      variant.code.lend(*live.slot, copy, requireView(copy));
+      if (live.isWritten)
+        writtenCopies.emplace_back(tensor, copy);
+    }
+  }
+
+  void gatherInputs(Arguments &arguments) {
+    given.reserve(variant.inputs.size());
+    for (const Input &input : variant.inputs) {
+      if (!input.slot)
+        continue;
+      const Arguments::Leaf &leaf = arguments.asTensor(input.leaf);
+      View view = *leaf.view;
+      const auto changesIt = [range = Range(view)](const Live &live) {
+        return live.isWritten && live.range.overlaps(range);
+      };
+      if (!view.isPlain(dtypeOf(*input.slot)) || std::ranges::any_of(variant.lives, changesIt))
+        view = requireView(inputCopies.emplace_back(plainCopy(leaf.tensor, dtypeOf(*input.slot))));
+      given.push_back(describe(*input.slot, view.begin(), view.extents()));
+    }
+  }
+
+  Variant &variant;
+  Model &model;
+  Reading &reading;
+  std::lock_guard<Code> lock;
+  std::vector<snn_tensor> given;
+  std::vector<nb::object> inputCopies;
+  std::vector<std::pair<nb::object, nb::object>> writtenCopies;
+};
+
+nb::object Variant::call(Arguments &arguments, Reading &reading) {
+  const auto results = nb::steal<nb::tuple>(PyTuple_New(std::ssize(outputs)));
+  {
+    Run run(*this, arguments, reading);
+    Model &model = code.model;
+    for (Py_ssize_t i = 0; const Output &output : outputs) {
+      const nb::handle tensor = output.allocate().release();
+      PyTuple_SET_ITEM(results.ptr(), i++, tensor.ptr());
+      must(model.bind(roleOf(*output.slot),
+                      describe(*output.slot, requireView(tensor).begin(), output.shape)));
+    }
+    if (isRandom)
+      must(model.setProgress({.seed = drawSeed()}));
+
+    std::optional<nb::gil_scoped_release> released;
+    if (duration > kLongCall)
+      released.emplace();
+    const Clock::time_point start = Clock::now();
+    Result<> done = runOnce(model, entry, run.inputs());
+    duration = Clock::now() - start;
+    released.reset();
+    must(std::move(done));
+    run.commit(1);
+  }
+  if (!finish.is_none())
+    return finish(results, arguments.allLeaves());
+  return returnsTuple ? nb::object(results) : nb::object(results[0]);
+}
+
+void Variant::runEpochs(Arguments &arguments, Reading &reading, Epochs &epochs) {
+  Run run(*this, arguments, reading);
+  Model &model = code.model;
+  for (const snn_slot &slot : model.slots())
+    if (slot.role == SNN_ROLE_OUTPUT)
+      must(model.bind(SNN_ROLE_OUTPUT, {slot.name}));
+  const uint64_t seed = isRandom || epochs.shuffle ? drawSeed() : 0;
+  must(model.setProgress({.seed = seed, .epochs = epochs.first}));
+  const auto withoutGil = [](auto body) {
+    const nb::gil_scoped_release released;
+    return body();
+  };
+
+  if (entry == SNN_ENTRY_EVALUATE) {
+    epochs.losses.append(
+        must(withoutGil([&] { return model.evaluate(run.inputs(), epochs.batchRows); })));
+    run.commit(1);
+    return;
+  }
+
+  std::vector<double> losses(epochs.count);
+  size_t reported = 0;
+  const auto reportLosses = [&] {
+    while (std::cmp_less(reported, model.progress().epochs - epochs.first))
+      epochs.losses.append(losses[reported++]);
+  };
+  std::exception_ptr interruption;
+  const auto onProgress = [&](const snn_progress &now) {
+    const nb::gil_scoped_acquire acquired;
+    try {
+      reportLosses();
+      if (PyErr_CheckSignals() != 0)
+        nb::raise_python_error();
+      if (!epochs.onProgress.is_none())
+        epochs.onProgress(static_cast<double>(now.rows_done) / static_cast<double>(now.rows));
+    } catch (...) {
+      interruption = std::current_exception();
+    }
+    return !interruption;
+  };
+  const snn_fit_options options = {.epochs = epochs.count,
+                                   .batch_rows = epochs.batchRows,
+                                   .shuffle = epochs.shuffle,
+                                   .epoch_losses = losses.data()};
+  Result<> done = withoutGil([&] { return model.fit(run.inputs(), options, onProgress); });
+  run.commit(model.progress().steps);
+  reportLosses();
+  if (interruption)
+    std::rethrow_exception(interruption);
+  must(std::move(done));
+}
+
+} // namespace smallnn::python

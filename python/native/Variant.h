@@ -1,0 +1,123 @@
+#ifndef SMALLNN_PYTHON_NATIVE_VARIANT_H
+#define SMALLNN_PYTHON_NATIVE_VARIANT_H
+
+#include "python/native/Arguments.h"
+#include "python/native/Code.h"
+#include "python/native/Guards.h"
+
+#include <chrono>
+
+namespace smallnn::python {
+
+/// A pass over whole tensors, in batches.
+struct Epochs {
+  int64_t batchRows = 0;
+  /// The number of the first, for messages.
+  int64_t first = 0;
+  int64_t count = 1;
+  bool shuffle = false;
+  /// Gets the loss of each finished epoch.
+  nb::list losses;
+  /// None, or called now and then with the finished part of the current epoch.
+  nb::handle onProgress;
+};
+
+/// One recording of a function: its code, its guards, and where each slot's value comes from.
+/// smallnn/plan.py documents the parts. They refer to the plan's objects without owning them, so
+/// that the garbage collector need only know of the plan.
+class Variant {
+public:
+  /// What `check` found, for the call that follows it.
+  struct Sight {
+    nb::object tensor;
+    View view;
+  };
+  struct Reading {
+    std::vector<Sight> tensors;
+    std::vector<double> numbers;
+  };
+
+  Variant(nb::handle plan, Arguments &recorded);
+  Variant(const Variant &) = delete;
+
+  /// Whether the arguments are like the recorded ones. If `rows` is not 0, it asks this of a batch
+  /// of that many of their rows.
+  bool accepts(Arguments &arguments, int64_t rows = 0) const;
+  /// Whether all else is as it was recorded.
+  bool check(const Arguments &arguments, Reading &reading) const;
+
+  nb::object call(Arguments &arguments, Reading &reading);
+  /// Trains or evaluates, by the variant's entry.
+  void runEpochs(Arguments &arguments, Reading &reading, Epochs &epochs);
+
+  [[nodiscard]] bool canLoop() const { return isLoopable; }
+  /// Whether running this in place of `other` gives the same result.
+  [[nodiscard]] bool standsFor(const Reading &own, const Variant &other, const Reading &its) const;
+  [[nodiscard]] int64_t steps() const { return stepsDone; }
+
+  nb::object plan;
+
+private:
+  struct Input {
+    size_t leaf;
+    const snn_slot *slot;
+    TensorKind kind;
+  };
+  struct Live {
+    const snn_slot *slot;
+    nb::handle recorded;
+    std::vector<Place> places;
+    TensorKind kind;
+    bool isTrained;
+    bool isWritten;
+    /// Where it was when it was last found to overlap nothing.
+    Range range;
+  };
+  struct Number {
+    const snn_slot *slot;
+    std::optional<Place> place;
+    std::optional<size_t> item;
+    std::optional<size_t> leaf;
+    nb::handle recorded;
+  };
+  struct Counter {
+    const snn_slot *slot;
+    std::vector<nb::handle> tensors;
+    double start;
+  };
+  struct Output {
+    const snn_slot *slot;
+    std::vector<int64_t> shape;
+    nb::handle allocate;
+  };
+  class Run;
+
+  bool readLive(const Live &live, Reading &reading) const;
+  bool readNumber(const Number &number, const Arguments &arguments, Reading &reading) const;
+  bool readCounter(const Counter &counter, Reading &reading) const;
+
+  Code &code;
+  snn_entry entry;
+  /// The device of the tensors, unless that is the CPU.
+  std::optional<int32_t> gpu;
+  Guards guards;
+  std::vector<Arguments::Token> structure;
+  std::vector<std::pair<size_t, nb::handle>> constants;
+  std::vector<Input> inputs;
+  std::vector<Live> lives;
+  std::vector<Number> numbers;
+  std::vector<Counter> counters;
+  std::vector<Output> outputs;
+  nb::handle finish;
+  bool returnsTuple;
+  bool isRandom;
+  bool isLoopable;
+
+  int64_t stepsDone = 0;
+  /// Of the latest call.
+  std::chrono::nanoseconds duration = std::chrono::nanoseconds::max();
+};
+
+} // namespace smallnn::python
+
+#endif

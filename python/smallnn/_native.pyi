@@ -1,0 +1,51 @@
+"""Finds the recording that fits a call, and runs it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from smallnn.plan import Plan
+
+class Code:
+    """Loaded machine code. With 0 threads it may use every core."""
+
+    def __init__(self, image: bytes, threads: int, /) -> None: ...
+    @property
+    def slots(self) -> list[tuple[int, str, int]]:
+        """The role, the name and the mask of entries of each slot."""
+
+class Variant:
+    """A plan, with the arguments that it was recorded on, in the form that a call checks."""
+
+    def __init__(self, plan: Plan, args: tuple[Any, ...], kwargs: Mapping[str, Any], /) -> None: ...
+    def accepts(self, args: tuple[Any, ...], kwargs: Mapping[str, Any], /) -> bool:
+        """Whether the arguments are like the recorded ones."""
+    @property
+    def plan(self) -> Plan: ...
+    @property
+    def steps(self) -> int:
+        """How many it has completed."""
+
+def holds(variants: list[Variant], args: tuple[Any, ...], kwargs: Mapping[str, Any], /) -> bool:
+    """Whether `call` would find a variant."""
+
+def call(variants: list[Variant], args: tuple[Any, ...], kwargs: Mapping[str, Any], /) -> Any:
+    """Runs the first variant that holds, and moves it to the front. Or gives NotImplemented."""
+
+def run_epochs(
+    variants: list[Variant],
+    data: tuple[Any, ...],
+    batch_size: int,
+    first: int,
+    count: int,
+    shuffle: bool,
+    losses: list[float],
+    on_progress: Callable[[float], None] | None,
+    /,
+) -> bool:
+    """Goes over the data, and appends each epoch's loss, if one variant serves for every batch."""
+
+def count_rows(data: tuple[Any, ...], /) -> int:
+    """The first extent, which all arrays must share."""
+
+def gpu_architecture() -> int:
+    """Of the current GPU: 90 for sm_90."""

@@ -1,0 +1,188 @@
+"""The recordings of a function for one entry, and how they are made."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from smallnn import _native, optimizer, selfcheck
+from smallnn.abi import Entry
+from smallnn.capture import Capturer, trees
+from smallnn.capture.interface import Capture, Live
+from smallnn.compiler import Compiler
+from smallnn.errors import Error
+from smallnn.plan import Plan, finish, gpu_of, named_tensors
+
+Args = tuple[Any, ...]
+Kwargs = Mapping[str, Any]
+
+_MAX_VARIANTS = 512
+_MAX_VARIANTS_OF_ONE_SHAPE = 8
+_MANY_COMPILATIONS = 12
+_SECOND_OPINIONS = 2
+
+# A capture moves the random generator and the user's objects for a while.
+_recording = threading.RLock()
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """What the user passed to `compile`."""
+
+    fn: Any
+    optimizer: Optimizer | None
+    clip_grad_norm: float | None
+    compiler: Compiler
+
+    def capturer(self, *, update: bool) -> Capturer:
+        clip = self.clip_grad_norm if update else None
+        return Capturer(self.fn, self.optimizer, clip_grad_norm=clip, update=update)
+
+    def place(self) -> str:
+        """The function's file and line, to begin a message."""
+        code = getattr(getattr(self.fn, "forward", self.fn), "__code__", None)
+        return f"{code.co_filename}:{code.co_firstlineno}: " if code else ""
+
+
+class Program:
+    def __init__(self, source: Source, entry: Entry) -> None:
+        self.source, self.entry = source, entry
+        self.variants: list[_native.Variant] = []  # the latest to run comes first
+        self.capturer = self._new_capturer()
+        self._codes: dict[tuple[str, int | None], _native.Code] = {}
+
+    def call(self, args: Args, kwargs: Kwargs) -> Any:
+        result = _native.call(self.variants, args, kwargs)
+        return self.record_and_call(args, kwargs) if result is NotImplemented else result
+
+    def record_and_call(self, args: Args, kwargs: Kwargs) -> Any:
+        with self.recorded(args, kwargs):
+            result = _native.call(self.variants, args, kwargs)
+        if result is NotImplemented:
+            raise Error(f"{self.source.place()}the function changes what it reads while it runs")
+        return result
+
+    @contextlib.contextmanager
+    def recorded(self, args: Args, kwargs: Kwargs) -> Iterator[None]:
+        """Adds a variant. Unless that takes a step in the block, the optimizer stays as it was."""
+        with contextlib.ExitStack() as undo:
+            with _recording:
+                variant = self._record(args, kwargs, undo)
+                self._insert(variant, args, kwargs)
+            try:
+                yield
+            finally:
+                if variant.steps:
+                    undo.pop_all()
+
+    def _new_capturer(self) -> Capturer:
+        return self.source.capturer(update=self.entry == Entry.TRAIN)
+
+    def _record(self, args: Args, kwargs: Kwargs, undo: contextlib.ExitStack) -> _native.Variant:
+        source, leaves = self.source, trees.leaves((args, kwargs))
+        if torch._C._is_any_autocast_enabled():
+            raise Error(
+                f"{source.place()}autocast is on, but compiled code keeps each tensor's type"
+            )
+        if source.optimizer and self.entry == Entry.TRAIN:
+            optimizer.refuse_unsupported(source.optimizer)
+        try:
+            capture = self.capturer.capture(args, kwargs)
+            self._check_devices(capture, leaves)
+            code = self._compile(capture, args, kwargs)
+        except BaseException:
+            # A capturer gives eager's values only once for a text, and the next try needs them.
+            self.capturer = self._new_capturer()
+            raise
+
+        capture = dataclasses.replace(capture, eager=None)
+        plan = Plan(capture, code, self.entry, leaves)
+        if self.entry == Entry.GRADIENTS:
+            plan.finish = functools.partial(_accumulate, capture, plan.add_gradients(capture))
+        if source.optimizer:
+            optimizer.guard_parameters(plan, source.optimizer)
+        if source.optimizer and self.entry == Entry.TRAIN:
+            with torch.inference_mode(False):
+                optimizer.bind_update(plan, capture, source.optimizer, source.clip_grad_norm, undo)
+        return _native.Variant(plan, args, kwargs)
+
+    def _check_devices(self, capture: Capture, leaves: Sequence[Any]) -> None:
+        target = self.source.compiler.target
+        for name, tensor in named_tensors(capture, leaves):
+            if tensor.device.type not in ("cpu", target):
+                remedy = (
+                    'pass target="cuda"' if tensor.is_cuda else f"move it to the {target.upper()}"
+                )
+                raise Error(
+                    f"{self.source.place()}'{name}' is on {tensor.device}, but the target is "
+                    f"{target}; {remedy}"
+                )
+
+    def _compile(self, capture: Capture, args: Args, kwargs: Kwargs) -> _native.Code:
+        key = capture.text, gpu_of(capture, trees.leaves((args, kwargs)))
+        if code := self._codes.get(key):
+            return code
+        # Training would move the parameters, so the check takes the same step's gradients.
+        checked = Entry.GRADIENTS if self.entry == Entry.TRAIN else self.entry
+        entries = sorted({self.entry, checked}) if capture.eager else [self.entry]
+        code = self.source.compiler.load(capture.text, entries, key[1])
+        if capture.eager:
+            self._check(capture, code, checked, args, kwargs)
+        self._codes[key] = code
+        if len(self._codes) == _MANY_COMPILATIONS:
+            warnings.warn(
+                f"{self.source.place()}compiled {_MANY_COMPILATIONS} times; a size or a Python "
+                "value that the code depends on keeps changing",
+                stacklevel=1,
+            )
+        return code
+
+    def _check(
+        self, capture: Capture, code: _native.Code, entry: Entry, args: Args, kwargs: Kwargs
+    ) -> None:
+        if not (difference := selfcheck.find_difference(capture, code, entry, args, kwargs)):
+            return
+        for seed in range(_SECOND_OPINIONS):
+            with selfcheck.nudged(capture, seed), contextlib.suppress(Error):
+                other = self._new_capturer().capture(args, kwargs)
+                entries = sorted({self.entry, entry})
+                gpu = gpu_of(other, trees.leaves((args, kwargs)))
+                same = (
+                    code
+                    if other.text == capture.text
+                    else self.source.compiler.load(other.text, entries, gpu)
+                )
+                if not selfcheck.find_difference(other, same, entry, args, kwargs):
+                    return
+        raise Error(f"{self.source.place()}compiled code and PyTorch disagree: {difference}")
+
+    def _insert(self, variant: _native.Variant, args: Args, kwargs: Kwargs) -> None:
+        """Drops the variants that ran longest ago, since they keep old tensors alive."""
+        alike = [old for old in self.variants if old.accepts(args, kwargs)]
+        for old in alike[_MAX_VARIANTS_OF_ONE_SHAPE - 1 :]:
+            self.variants.remove(old)
+        self.variants[:] = [variant, *self.variants[: _MAX_VARIANTS - 1]]
+
+
+def _accumulate(
+    capture: Capture, reached: Sequence[Live], results: tuple[Tensor, ...], leaves: list[Any]
+) -> Any:
+    """Adds to each `.grad`, as `loss.backward()` does."""
+    for live, gradient in zip(reached, results[len(capture.outputs) :], strict=True):
+        parameter = live.tensor
+        if parameter.grad is not None:
+            parameter.grad.add_(gradient)
+        elif parameter.is_contiguous():
+            parameter.grad = gradient
+        else:
+            parameter.grad = torch.empty_like(parameter).copy_(gradient)
+    return finish(capture, results, leaves)

@@ -1,0 +1,160 @@
+"""`compile`, and what it returns."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, SupportsIndex
+
+from torch.optim import Optimizer
+
+from smallnn import _native, export
+from smallnn.abi import Entry
+from smallnn.compiler import Compiler
+from smallnn.data import Batches, Tensors, as_args, is_batches
+from smallnn.errors import Error
+from smallnn.fit import Validation, progress_bar, run_fit
+from smallnn.history import History
+from smallnn.program import Args, Program, Source
+
+
+def compile(
+    fn: Callable[..., Any],
+    optimizer: Optimizer | None = None,
+    *,
+    target: Literal["cpu", "cuda"] = "cpu",
+    threads: int | None = None,
+    clip_grad_norm: float | None = None,
+) -> Step:
+    """Makes one native step of `fn`, its gradients and the optimizer's update.
+
+    `fn` returns a loss, or a tuple that starts with one. Without an optimizer it may return any
+    tensors, and only runs forward. It is recorded and compiled on the first call.
+
+    `threads` is the most that a call may use; by default, every core. `clip_grad_norm` is as in
+    `torch.nn.utils.clip_grad_norm_`.
+    """
+    if not callable(fn):
+        raise Error(f"`fn` must be a function or a module, but is a {type(fn).__name__}")
+    if not isinstance(optimizer, Optimizer | None):
+        raise Error(f"`optimizer` must be one of torch.optim's, but is {optimizer!r}")
+    if target not in ("cpu", "cuda"):
+        raise Error(f"`target` must be 'cpu' or 'cuda', but is {target!r}")
+    if clip_grad_norm is not None and (optimizer is None or not 0 < clip_grad_norm < math.inf):
+        raise Error("`clip_grad_norm` needs an optimizer, and must be above 0 and finite")
+    compiler = Compiler(target, 0 if threads is None else min(_count("threads", threads), 1 << 16))
+    return Step(Source(fn, optimizer, clip_grad_norm, compiler))
+
+
+class Step:
+    """A compiled function. It works on PyTorch's own tensors and optimizer state."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._main = Program(source, Entry.TRAIN if source.optimizer else Entry.PREDICT)
+        self.history = History()
+        """Of the latest fit, even if that was interrupted."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Returns what `fn` does, after one update if there is an optimizer."""
+        # Program.call, without a second Python frame.
+        result = _native.call(self._main.variants, args, kwargs)
+        return self._main.record_and_call(args, kwargs) if result is NotImplemented else result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy shares no recording with the original, so it follows its own copy of the model."""
+        return Step, (self._source,)
+
+    def backward(self, /, *args: Any, **kwargs: Any) -> Any:
+        """As a call, but adds to the `.grad` of the optimizer's parameters and updates nothing."""
+        return self._gradients.call(args, kwargs)
+
+    def fit(
+        self,
+        *data: Any,
+        epochs: int,
+        batch_size: int | None = None,
+        shuffle: bool = True,
+        validation: Any = None,
+        on_epoch: Callable[[History], object] | None = None,
+        progress: bool = True,
+    ) -> History:
+        """Trains on `fn`'s arguments with all their rows, or on one iterable of batches.
+
+        `validation` is a tuple of arguments or an iterable of batches, and runs in eval mode.
+        `on_epoch` gets the history after each epoch, and stops the fit by returning False.
+        """
+        self._require_optimizer("fit")
+        epochs = _count("epochs", epochs, least=0)
+        training = _training_data(data, batch_size, shuffle)
+        checks = None
+        if validation is not None:
+            checks = Validation(self._evaluation, _validation_data(validation, batch_size))
+        self.history = history = History()
+        if progress:
+            with progress_bar(history, epochs) as report:
+                run_fit(self._main, training, epochs, history, checks, on_epoch, report)
+        else:
+            run_fit(self._main, training, epochs, history, checks, on_epoch, None)
+        return history
+
+    def mlir(self, /, *args: Any, **kwargs: Any) -> str:
+        """The function on such arguments, in the model language."""
+        return export.capture_for_any_size(self._source, args, kwargs).text
+
+    def report(self, /, *args: Any, **kwargs: Any) -> str:
+        """The flops, bytes, phases and estimated time of a call on such arguments."""
+        capture = export.capture_for_any_size(self._source, args, kwargs)
+        options = ["--report", f"--batch-size={capture.rows or 1}"]
+        return self._source.compiler.run(capture.text, options)
+
+    def export(self, path: str | os.PathLike[str], /, *args: Any, cpu: str = "native") -> None:
+        """Writes a shared object with the present weights inside, and its C header beside it.
+
+        `cpu` is as `smallnnc --cpu`; "x86-64-v3" runs on any processor with AVX2.
+        """
+        capture = export.capture_for_any_size(self._source, args, {})
+        export.export(self._source, capture, Path(path), [f"--cpu={cpu}"])
+
+    @functools.cached_property
+    def _gradients(self) -> Program:
+        self._require_optimizer("backward")
+        return Program(self._source, Entry.GRADIENTS)
+
+    @functools.cached_property
+    def _evaluation(self) -> Program:
+        return Program(self._source, Entry.EVALUATE)
+
+    def _require_optimizer(self, method: str) -> None:
+        if self._source.optimizer is None:
+            raise Error(f"`{method}` needs an optimizer: pass one to smallnn.compile")
+
+
+def _count(name: str, value: SupportsIndex, least: int = 1) -> int:
+    try:
+        if (count := operator.index(value)) >= least:
+            return min(count, sys.maxsize)
+    except TypeError:
+        pass
+    raise Error(f"`{name}` must be a whole number of at least {least}, but is {value!r}")
+
+
+def _training_data(data: Args, batch_size: int | None, shuffle: bool) -> Tensors | Batches:
+    if not is_batches(data):
+        if batch_size is None:
+            raise Error("a fit on whole tensors needs a `batch_size`")
+        return Tensors(data, _count("batch_size", batch_size), bool(shuffle))
+    if batch_size not in (None, getattr(data[0], "batch_size", None)):
+        raise Error("an iterable brings its own batches; leave out `batch_size`")
+    return Batches(data[0])
+
+
+def _validation_data(data: Any, batch_size: int | None) -> Tensors | Batches:
+    if is_batches((data,)):
+        return Batches(data)
+    return Tensors(as_args(data), batch_size or sys.maxsize, shuffle=False)
