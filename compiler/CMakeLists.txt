@@ -15,14 +15,28 @@ add_library(SmallnnCompiler STATIC
   Conversion/PrimToKernel/Elements.cpp
   Conversion/PrimToKernel/Ordered.cpp
   Conversion/SnnToPrim/Axes.cpp
+  Conversion/SnnToPrim/Convolutions.cpp
   Conversion/SnnToPrim/Declarations.cpp
+  Conversion/SnnToPrim/Einsum.cpp
   Conversion/SnnToPrim/Elementwise.cpp
   Conversion/SnnToPrim/Formulas.cpp
+  Conversion/SnnToPrim/Indexing.cpp
+  Conversion/SnnToPrim/Layer.cpp
   Conversion/SnnToPrim/Layers.cpp
   Conversion/SnnToPrim/Losses.cpp
   Conversion/SnnToPrim/Lowering.cpp
+  Conversion/SnnToPrim/Norms.cpp
   Conversion/SnnToPrim/Optimizers.cpp
+  Conversion/SnnToPrim/Pooling.cpp
+  Conversion/SnnToPrim/Recurrent.cpp
+  Conversion/SnnToPrim/Reductions.cpp
+  Conversion/SnnToPrim/Sampling.cpp
+  Conversion/SnnToPrim/Scan.cpp
   Conversion/SnnToPrim/SnnToPrim.cpp
+  Conversion/SnnToPrim/Surface.cpp
+  Conversion/SnnToPrim/Trigonometry.cpp
+  Conversion/SnnToPrim/Views.cpp
+  Conversion/SnnToPrim/Windows.cpp
   Driver/Compile.cpp
   Driver/Parse.cpp
   Driver/Pipeline.cpp

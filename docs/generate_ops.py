@@ -13,10 +13,15 @@ ROOT = Path(__file__).resolve().parent.parent
 SECTIONS = [
     "Declarations",
     "Layers",
+    "Sequences",
+    "Convolutions",
+    "Normalisation",
+    "Sampling",
     "Activations",
     "Arithmetic",
     "Conditions",
     "Shapes",
+    "Indexing",
     "Reductions",
     "Derivatives",
     "Losses",
@@ -25,6 +30,9 @@ SECTIONS = [
 PRELUDE = """\
 %x = input "x" : f32[rows, 4]
 %labels = input "labels" : i64[rows]
+%series = input "series" : f32[rows, time, 4]
+%image = input "image" : f32[rows, 2, 6, 6]
+%average = buffer "average" : f32
 %w = parameter "w", init = xavier_uniform : f32[4, 4]
 %logits = dense %x, %w
 %p = sigmoid %logits
@@ -59,7 +67,7 @@ def ops_in_order(records: dict[str, Any]) -> list[Record]:
 
 def usage(op: Record) -> str:
     required = op["minOperands"]
-    text = op["opName"] + (' "NAME"' if op["named"] else "")
+    text = op["opName"] + {"Never": "", "Optional": ' ["NAME"]', "Required": ' "NAME"'}[op["named"]]
     text += " " + ", ".join(op["operandNames"][:required]) if required else ""
     text += "".join(f"[, {name}]" for name in op["operandNames"][required:])
     text += ", ..." if op["repeats"] else ""
@@ -97,7 +105,7 @@ def reference(records: dict[str, Any]) -> str:
                 op["summary"] + ".",
                 textwrap.dedent(op["description"]).strip(),
                 settings_table(op, records),
-                f"```mlir\n{op['example']}\n```",
+                f"```mlir\n{op['example'].strip()}\n```",
             ]
     return INTRODUCTION + "\n" + "\n\n".join(filter(None, ["\n".join(index), *blocks])) + "\n"
 
@@ -106,7 +114,8 @@ def examples(records: dict[str, Any]) -> str:
     """One model for each op's example, in the form that --split-input-file reads."""
     models = []
     for op in ops_in_order(records):
-        result = op["example"].split()[0] if op["hasResult"] else "%p"
+        first_word = op["example"].split()[0].rstrip(",")
+        result = first_word if first_word.startswith("%") else "%p"
         body = f'{PRELUDE}{op["example"]}\noutput "result" {result}\n'
         models.append(f"snn.model @{op['opName']} {{\n{body}}}\n")
     return "// -----\n".join(models)

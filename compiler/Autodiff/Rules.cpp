@@ -37,6 +37,11 @@ static Value ofAbs(Vjp &v) {
   return v.select(v.compare(OGT, v.x, 0.0), v.grad, unlessPositive);
 }
 
+/// The rest falls by the whole quotient.
+static Value ofDivisorOfRest(Vjp &v) {
+  return v.mul(v.grad, v.apply<math::RoundEvenOp>(v.div(v.sub(v.y, v.other()), v.x)));
+}
+
 /// `x^0` has slope zero, at `x = 0` too.
 static Value ofPowerBase(Vjp &v) {
   Value exponent = v.other();
@@ -176,6 +181,7 @@ static RuleTable buildRules() {
   add<arith::MulFOp>(t, {timesOther, timesOther});
   add<arith::DivFOp>(t, {[](Vjp &v) { return v.div(v.grad, v.other()); },
                          [](Vjp &v) { return v.neg(v.mul(v.div(v.grad, v.x), v.y)); }});
+  add<arith::RemFOp>(t, {passThrough, ofDivisorOfRest});
   add<arith::NegFOp>(t, {negate});
   add<arith::MaximumFOp>(t, {unlessBeaten<OLT>, unlessBeaten<OLT>});
   add<arith::MinimumFOp>(t, {unlessBeaten<OGT>, unlessBeaten<OGT>});

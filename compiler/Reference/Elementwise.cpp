@@ -106,6 +106,7 @@ LogicalResult evaluateElementwise(Operation *op, ArrayRef<const Array *> operand
       .Case<math::SinOp>(unary(std::sin))
       .Case<math::CosOp>(unary(std::cos))
       .Case<math::ErfOp>(unary(std::erf))
+      .Case<arith::RemFOp>(binary(std::fmod))
       .Case<math::PowFOp>(binary(std::pow))
       .Case<prim::SigmoidOp>(unary(sigmoid))
       .Case<prim::SoftplusOp>(unary(softplus))

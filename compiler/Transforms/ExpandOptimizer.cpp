@@ -29,10 +29,16 @@ using Update = std::function<Value(const Parameter &)>;
 
 class Expansion : prim::Builder {
 public:
-  Expansion(prim::OptimizeOp op, prim::Program &program)
-      : prim::Builder(op.getLoc(), op), op(op), program(program) {}
+  /// Writes ahead of `place`.
+  Expansion(prim::OptimizeOp op, Operation *place, prim::Program &program);
 
-  LogicalResult run();
+  /// What the gradients of `all` are multiplied by to bound their norm. Null if there is no bound.
+  Value clippingFactor(ArrayRef<Expansion> all);
+  /// `factor` may be null.
+  void run(Value factor);
+
+  /// Those that a gradient reaches.
+  SmallVector<Parameter> parameters;
 
 private:
   bool has(StringRef name) { return op.getSettings().contains(name); }
@@ -42,11 +48,16 @@ private:
   Value advance(const Parameter &parameter, StringRef state, function_ref<Value(Value)> next);
   auto movingAverage(StringRef decay, Type element);
   auto addWeightDecay(Type element);
-  void clipNorm(MutableArrayRef<Parameter> parameters);
-  void clipValue(MutableArrayRef<Parameter> parameters);
+  /// The number of this step, from 1.
+  Value count(Type element) { return convert(apply<arith::AddIOp>(op.getStep(), 1.0), element); }
+  Value correction(StringRef beta, Value steps);
   Update sgd(Type element);
   Update adam(Type element);
   Update rmsprop(Type element);
+  Update adagrad(Type element);
+  Update adadelta(Type element);
+  Update adamax(Type element);
+  Update radam(Type element);
   Update updateFor(Type element);
 
   prim::OptimizeOp op;
@@ -54,6 +65,16 @@ private:
 };
 
 } // namespace
+
+Expansion::Expansion(prim::OptimizeOp op, Operation *place, prim::Program &program)
+    : prim::Builder(op.getLoc(), place), op(op), program(program) {
+  for (auto [symbol, gradient] : llvm::zip_equal(op.getParameters(), op.getGradients())) {
+    if (gradient.getDefiningOp<prim::UnreachedOp>())
+      continue;
+    prim::SlotOp slot = program.slot(symbol);
+    parameters.push_back({slot, read(*this, slot), gradient});
+  }
+}
 
 /// Declares a tensor of state that starts at zero, and gives its value after this step.
 Value Expansion::advance(const Parameter &parameter, StringRef state,
@@ -85,25 +106,25 @@ auto Expansion::addWeightDecay(Type element) {
   };
 }
 
-void Expansion::clipNorm(MutableArrayRef<Parameter> parameters) {
+Value Expansion::clippingFactor(ArrayRef<Expansion> all) {
+  if (!has("clip_norm"))
+    return {};
   Value squares;
-  for (const Parameter &parameter : parameters) {
-    Value part = convert(sumAll(mul(parameter.gradient, parameter.gradient)), getF64Type());
-    squares = squares ? add(squares, part) : part;
+  for (const Expansion &group : all) {
+    for (const Parameter &parameter : group.parameters) {
+      Value part = convert(sumAll(mul(parameter.gradient, parameter.gradient)), getF64Type());
+      squares = squares ? add(squares, part) : part;
+    }
   }
   Value norm = add(apply<math::SqrtOp>(squares), 1e-6);
   Value ratio = div(setting("clip_norm"), norm);
-  Value scale = select(compare(CmpFPredicate::OGT, ratio, 1.0), 1.0, ratio);
-  for (Parameter &parameter : parameters)
-    parameter.gradient =
-        mul(parameter.gradient, convert(scale, getElementTypeOrSelf(parameter.gradient)));
+  return select(compare(CmpFPredicate::OGT, ratio, 1.0), 1.0, ratio);
 }
 
-void Expansion::clipValue(MutableArrayRef<Parameter> parameters) {
-  for (Parameter &parameter : parameters) {
-    Value bound = setting("clip_value", getElementTypeOrSelf(parameter.gradient));
-    parameter.gradient = clamp(parameter.gradient, neg(bound), bound);
-  }
+/// `1 - beta^steps`, with no cancellation near beta = 1. At beta = 0 the exponent is -inf.
+Value Expansion::correction(StringRef beta, Value steps) {
+  Value logBeta = convert(apply<math::LogOp>(setting(beta)), getElementTypeOrSelf(steps));
+  return neg(apply<math::ExpM1Op>(mul(steps, logBeta)));
 }
 
 Update Expansion::sgd(Type element) {
@@ -132,15 +153,10 @@ Update Expansion::sgd(Type element) {
 }
 
 Update Expansion::adam(Type element) {
-  Value count = convert(apply<arith::AddIOp>(op.getStep(), 1.0), element);
-  // 1 - beta^count, with no cancellation near beta = 1. At beta = 0 the exponent is -inf.
-  auto correction = [&](StringRef beta) {
-    Value logBeta = convert(apply<math::LogOp>(setting(beta)), element);
-    return neg(apply<math::ExpM1Op>(mul(count, logBeta)));
-  };
+  Value steps = count(element);
   Value lr = setting("lr", element);
-  Value stepSize = div(lr, correction("beta1"));
-  Value inverseRoot = div(1.0, apply<math::SqrtOp>(correction("beta2")));
+  Value stepSize = div(lr, correction("beta1", steps));
+  Value inverseRoot = div(1.0, apply<math::SqrtOp>(correction("beta2", steps)));
   Value eps = setting("eps", element);
   auto averageMean = movingAverage("beta1", element);
   auto averageSquare = movingAverage("beta2", element);
@@ -187,6 +203,83 @@ Update Expansion::rmsprop(Type element) {
   };
 }
 
+Update Expansion::adagrad(Type element) {
+  Value slowing = add(mul(convert(op.getStep(), getF64Type()), setting("lr_decay")), 1.0);
+  Value lr = convert(div(setting("lr"), slowing), element);
+  Value eps = setting("eps", element);
+  auto gradientOf = addWeightDecay(element);
+
+  return [=, this](const Parameter &p) {
+    Value gradient = gradientOf(p);
+    Value sum = advance(p, "sum", [&](Value old) { return add(old, mul(gradient, gradient)); });
+    return sub(p.value, div(mul(lr, gradient), add(apply<math::SqrtOp>(sum), eps)));
+  };
+}
+
+Update Expansion::adadelta(Type element) {
+  Value lr = setting("lr", element);
+  Value eps = setting("eps", element);
+  Value keep = setting("rho", element);
+  Value take = convert(sub(1.0, setting("rho")), element);
+  auto average = movingAverage("rho", element);
+  auto gradientOf = addWeightDecay(element);
+
+  return [=, this](const Parameter &p) {
+    Value gradient = gradientOf(p);
+    Value square = add(average(p, "square_avg", mul(gradient, gradient)), eps);
+    Value change;
+    advance(p, "acc_delta", [&](Value old) {
+      change = mul(apply<math::SqrtOp>(div(add(old, eps), square)), gradient);
+      Value kept = mul(keep, old);
+      return add(kept, mul(take, mul(change, change)));
+    });
+    return sub(p.value, mul(lr, change));
+  };
+}
+
+Update Expansion::adamax(Type element) {
+  Value lr = setting("lr", element);
+  Value stepSize = div(lr, correction("beta1", count(element)));
+  Value decay = setting("beta2", element);
+  Value eps = setting("eps", element);
+  auto averageMean = movingAverage("beta1", element);
+  auto gradientOf = addWeightDecay(element);
+
+  return [=, this](const Parameter &p) {
+    Value gradient = gradientOf(p);
+    Value mean = averageMean(p, "exp_avg", gradient);
+    Value size = add(apply<math::AbsFOp>(gradient), eps);
+    Value largest = advance(
+        p, "exp_inf", [&](Value old) { return apply<arith::MaximumFOp>(mul(decay, old), size); });
+    return sub(p.value, div(mul(stepSize, mean), largest));
+  };
+}
+
+Update Expansion::radam(Type element) {
+  // The number of steps that the average of squares stands for, now and in the limit.
+  Value steps = count(getF64Type());
+  Value filled = correction("beta2", steps);
+  Value limit = sub(div(2.0, sub(1.0, setting("beta2"))), 1.0);
+  Value length = sub(limit, div(mul(mul(steps, 2.0), sub(1.0, filled)), filled));
+  auto spread = [&](Value rho) { return div(mul(sub(rho, 4.0), sub(rho, 2.0)), rho); };
+  Value rectifier = apply<math::SqrtOp>(mul(div(spread(length), spread(limit)), filled));
+  Value adapts = compare(CmpFPredicate::OGT, length, 5.0);
+  Value rate = div(setting("lr"), correction("beta1", steps));
+  Value stepSize = convert(select(adapts, mul(rate, rectifier), rate), element);
+  Value eps = setting("eps", element);
+  auto averageMean = movingAverage("beta1", element);
+  auto averageSquare = movingAverage("beta2", element);
+  auto gradientOf = addWeightDecay(element);
+
+  return [=, this](const Parameter &p) {
+    Value gradient = gradientOf(p);
+    Value mean = averageMean(p, "exp_avg", gradient);
+    Value square = averageSquare(p, "exp_avg_sq", mul(gradient, gradient));
+    Value divisor = select(adapts, add(apply<math::SqrtOp>(square), eps), 1.0);
+    return sub(p.value, div(mul(stepSize, mean), divisor));
+  };
+}
+
 Update Expansion::updateFor(Type element) {
   switch (op.getRule()) {
   case prim::Optimizer::Sgd:
@@ -196,34 +289,54 @@ Update Expansion::updateFor(Type element) {
     return adam(element);
   case prim::Optimizer::Rmsprop:
     return rmsprop(element);
+  case prim::Optimizer::Adagrad:
+    return adagrad(element);
+  case prim::Optimizer::Adadelta:
+    return adadelta(element);
+  case prim::Optimizer::Adamax:
+    return adamax(element);
+  case prim::Optimizer::Radam:
+    return radam(element);
   }
   llvm_unreachable("every optimizer is handled above");
 }
 
-LogicalResult Expansion::run() {
-  SmallVector<Parameter> parameters;
-  for (auto [symbol, gradient] : llvm::zip_equal(op.getParameters(), op.getGradients())) {
-    if (gradient.getDefiningOp<prim::UnreachedOp>())
-      continue;
-    prim::SlotOp slot = program.slot(symbol);
-    parameters.push_back({slot, read(*this, slot), gradient});
-  }
-  if (parameters.empty())
-    return emitError("no gradient reaches any parameter from the loss, so nothing would train");
-
-  if (has("clip_norm"))
-    clipNorm(parameters);
-  if (has("clip_value"))
-    clipValue(parameters);
+void Expansion::run(Value factor) {
   DenseMap<Type, Update> updates;
-  for (const Parameter &parameter : parameters) {
+  for (Parameter &parameter : parameters) {
     Type element = getElementTypeOrSelf(parameter.value);
+    if (factor)
+      parameter.gradient = mul(parameter.gradient, convert(factor, element));
+    if (has("clip_value")) {
+      Value bound = setting("clip_value", element);
+      parameter.gradient = clamp(parameter.gradient, neg(bound), bound);
+    }
+    if (op.getMaximize())
+      parameter.gradient = neg(parameter.gradient);
     Update &update = updates[element];
     if (!update)
       update = updateFor(element);
     write(*this, parameter.slot, update(parameter));
   }
-  op.erase();
+}
+
+/// Expands an entry's optimizers together, since one norm is taken over all of their gradients.
+static LogicalResult expandOptimizers(prim::EntryOp entry, prim::Program &program) {
+  auto ops = llvm::to_vector(entry.getOps<prim::OptimizeOp>());
+  SmallVector<Expansion, 1> groups;
+  for (prim::OptimizeOp op : ops)
+    groups.emplace_back(op, ops.back(), program);
+  if (!ops.empty() &&
+      llvm::all_of(groups, [](Expansion &group) { return group.parameters.empty(); }))
+    return emitError(ops.front().getLoc(),
+                     "no gradient reaches any parameter from the loss, so nothing would train");
+  Value factor;
+  for (Expansion &group : groups)
+    factor = factor ? factor : group.clippingFactor(groups);
+  for (Expansion &group : groups)
+    group.run(factor);
+  for (prim::OptimizeOp op : ops)
+    op.erase();
   return success();
 }
 
@@ -254,10 +367,8 @@ namespace {
 struct ExpandOptimizerPass : impl::ExpandOptimizerBase<ExpandOptimizerPass> {
   void runOnOperation() override {
     prim::Program program(getOperation());
-    SmallVector<prim::OptimizeOp> ops;
-    getOperation().walk([&](prim::OptimizeOp op) { ops.push_back(op); });
-    for (prim::OptimizeOp op : ops)
-      if (failed(Expansion(op, program).run()))
+    for (prim::EntryOp entry : llvm::to_vector(getOperation().getOps<prim::EntryOp>()))
+      if (failed(expandOptimizers(entry, program)))
         return signalPassFailure();
     eraseUnreachedGradients(getOperation(), program);
   }

@@ -10,9 +10,15 @@ static SmallVector<StringRef> requiredSettings(Optimizer rule) {
     return {"lr", "weight_decay"};
   case Optimizer::Adam:
   case Optimizer::AdamW:
+  case Optimizer::Adamax:
+  case Optimizer::Radam:
     return {"lr", "weight_decay", "beta1", "beta2", "eps"};
   case Optimizer::Rmsprop:
     return {"lr", "weight_decay", "alpha", "eps"};
+  case Optimizer::Adagrad:
+    return {"lr", "weight_decay", "lr_decay", "eps"};
+  case Optimizer::Adadelta:
+    return {"lr", "weight_decay", "rho", "eps"};
   }
   llvm_unreachable("every optimizer is handled above");
 }

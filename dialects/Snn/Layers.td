@@ -1,52 +1,4 @@
-// What a model takes, owns and gives, and the layers between. Part of SnnOps.td.
-
-defvar Frozen = Defaulted<"frozen", Flag, "false", "Whether training leaves it unchanged">;
-
-let section = "Declarations" in {
-
-def Snn_InputOp : Snn_Op<"input", []> {
-  let summary = "Declares an array that the caller supplies";
-  let description = "`rows` and `time` may each name one axis. An input need not be used.";
-  let example = [{%series = input "series" : f32[rows, time, 3]}];
-  let named = true;
-  let typed = "Required";
-}
-
-def Snn_OutputOp : Snn_Op<"output", ["x"]> {
-  let summary = "Declares a result of prediction";
-  let description = "Prediction reads only the inputs that the outputs depend on.";
-  let example = [{output "probabilities" %p}];
-  let named = true;
-  let hasResult = false;
-}
-
-def Snn_ParameterOp : Snn_Op<"parameter", [], [
-    Required<"init", Init, "Its first value">, Frozen]> {
-  let summary = "Declares a float tensor of fixed shape that the optimizer trains";
-  let description = "Using it in several places shares it: its gradients are summed.";
-  let example = [{%table = parameter "table", init = normal(0, 0.02) : f32[8, 4]}];
-  let named = true;
-  let typed = "Required";
-}
-
-def Snn_HyperparameterOp : Snn_Op<"hyperparameter", [], [
-    Required<"value", Number, "Its first value">]> {
-  let summary = "Declares an f64 scalar that the caller may change between steps";
-  let example = [{%beta = hyperparameter "beta", value = 0.1}];
-  let named = true;
-}
-
-def Snn_ConstantOp : Snn_Op<"constant", ["literal"]> {
-  let summary = "Names a number or a list";
-  let description = [{
-    Without a type, it takes the type of what it meets, as a literal does. With one, a number fills
-    the shape, and a list must have that shape.
-  }];
-  let example = "%rotation = constant [[0, -1], [1, 0]] : f32[2, 2]";
-  let typed = "Optional";
-}
-
-} // Declarations
+// Products with weights, attention and derivatives. Part of SnnOps.td.
 
 let section = "Layers" in {
 
@@ -61,7 +13,7 @@ def Snn_LinearOp : Snn_Op<"linear", ["x"], [
     `[features, in]`, and `NAME.bias`. By default both start uniform within `±1 / sqrt(in)`.
   }];
   let example = [{%h = linear "hidden" %x, features = 16}];
-  let named = true;
+  let named = "Required";
 }
 
 def Snn_DenseOp : Snn_Op<"dense", ["x", "weight", "bias"]> {
@@ -80,20 +32,40 @@ def Snn_MatmulOp : Snn_Op<"matmul", ["a", "b"]> {
   let example = "%score = matmul %x, [1, 2, 3, 4]";
 }
 
-def Snn_DropoutOp : Snn_Op<"dropout", ["x"], [
-    Defaulted<"p", Fraction, "0.5", "The chance that an element is zeroed">]> {
-  let summary = "Zeroes random elements in training, and scales the rest by `1 / (1 - p)`";
-  let description = "Each step draws a new mask. Evaluation and prediction pass `x` on unchanged.";
-  let example = "%kept = dropout %x, p = 0.1";
+def Snn_EinsumOp : Snn_Op<"einsum", ["x"]> {
+  let summary = "Sums products as the equation in its name says, like `torch.einsum`";
+  let description = "The operands are multiplied from left to right.";
+  let example = [{%r = einsum "bi,oi->bo" %x, %w}];
+  let named = "Required";
+  let repeats = true;
 }
 
-def Snn_RandnLikeOp : Snn_Op<"randn_like", ["x"]> {
-  let summary = "Draws standard normal noise with the type and shape of `x`";
+def Snn_EmbeddingOp : Snn_Op<"embedding", ["indices"], [
+    Omittable<"weight", Operand, "The table, of shape `[count, features]`">,
+    Omittable<"count", Count, "The rows of a table of its own">,
+    Omittable<"features", Count, "The columns of a table of its own">,
+    Omittable<"padding_idx", Integer, "A row that is read, but gets no gradient">,
+    Omittable<"init", Init, "Its own table's first value">, Frozen]> {
+  let summary = "Looks up a row of a table for each index";
   let description = [{
-    Each training step draws anew. Evaluation and prediction draw too, but change no state, so
-    their batches repeat one draw until the next training step.
+    An index out of range stops the step. With a name it owns `NAME.weight`, which by default starts
+    standard normal, with zeros at `padding_idx`.
   }];
-  let example = "%noise = randn_like %x";
+  let example = [{%vectors = embedding "words" %labels, count = 100, features = 8}];
+  let named = "Optional";
+}
+
+def Snn_AttentionOp : Snn_Op<"attention", ["query", "key", "value"], [
+    Omittable<"mask", Operand, "Bools that are true where a query may look, or floats to add">,
+    Defaulted<"causal", Flag, "false", "Whether query `i` sees only keys `0` to `i`">,
+    Omittable<"scale", Number, "By default `1 / sqrt(features)`">,
+    Defaulted<"dropout", Chance, "0", "Applies to the softmax">, Training]> {
+  let summary = "`softmax(scale * query @ transpose(key) + mask) @ value`";
+  let description = [{
+    The operands are `[..., length, features]`, and their leading axes broadcast. The mask
+    broadcasts to `[..., queries, keys]`. A query that may see no key gives zeros.
+  }];
+  let example = "%mixed = attention %series, %series, %series, causal = true";
 }
 
 } // Layers

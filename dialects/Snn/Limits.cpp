@@ -10,6 +10,10 @@ LogicalResult checkLimits(Location location, ArrayRef<prim::Extent> shape) {
   if (shape.size() > kMaxRank)
     return emitError(location) << "a tensor has " << shape.size() << " axes, but the limit is "
                                << kMaxRank;
+  return checkElements(location, shape);
+}
+
+LogicalResult checkElements(Location location, ArrayRef<prim::Extent> shape) {
   uint64_t elements = 1;
   for (prim::Extent extent : shape)
     if (extent.isStatic())

@@ -19,6 +19,7 @@ constexpr size_t kMaxSourceBytes = size_t{4} << 20;
 /// Of brackets. MLIR's parser recurses on each.
 constexpr int kMaxNesting = 64;
 
+mlir::LogicalResult checkElements(mlir::Location location, llvm::ArrayRef<prim::Extent> shape);
 /// Reports a shape of too many axes or elements.
 mlir::LogicalResult checkLimits(mlir::Location location, llvm::ArrayRef<prim::Extent> shape);
 

@@ -42,16 +42,61 @@ std::optional<StringRef> readChoice(Attribute value, ArrayRef<StringRef> choices
   return std::nullopt;
 }
 
-std::optional<SmallVector<int64_t>> readAxes(Attribute value) {
+/// Reads each element of a list. A lone value is a list of one.
+template <typename Element>
+static std::optional<SmallVector<Element>>
+readList(Attribute value, function_ref<std::optional<Element>(Attribute)> read) {
   auto list = dyn_cast<ArrayAttr>(value);
-  SmallVector<int64_t> axes;
-  for (Attribute element : list ? list.getValue() : ArrayRef(value)) {
-    std::optional<int64_t> axis = readInteger(element, -kLargest, kLargest);
-    if (!axis)
+  SmallVector<Element> elements;
+  for (Attribute written : list ? list.getValue() : ArrayRef(value)) {
+    std::optional<Element> element = read(written);
+    if (!element)
       return std::nullopt;
-    axes.push_back(*axis);
+    elements.push_back(*element);
   }
-  return axes;
+  return elements;
+}
+
+std::optional<SmallVector<int64_t>> readIntegers(Attribute value, double low) {
+  return readList<int64_t>(value, [&](Attribute x) { return readInteger(x, low, kLargest); });
+}
+
+std::optional<Padding> readPadding(Attribute value) {
+  if (std::optional<SmallVector<int64_t>> widths = readIntegers(value, 0))
+    return Padding{false, *widths};
+  return readChoice(value, {"same"}) ? std::optional(Padding{true, {0}}) : std::nullopt;
+}
+
+std::optional<SmallVector<StringRef>> readNames(Attribute value) {
+  return readList<StringRef>(value, [](Attribute x) {
+    auto name = dyn_cast<FlatSymbolRefAttr>(x);
+    return name ? std::optional(name.getValue()) : std::nullopt;
+  });
+}
+
+std::optional<SmallVector<prim::EntryKind>> readEntries(Attribute value) {
+  return readList<prim::EntryKind>(value, [](Attribute x) {
+    return prim::symbolizeEntryKind(
+        readChoice(x, {"train", "gradients", "evaluate", "predict"}).value_or(""));
+  });
+}
+
+std::optional<Attribute> readOperand(Attribute value) {
+  return isa<OperandAttr>(value) || readLiteral(value) ? std::optional(value) : std::nullopt;
+}
+
+std::optional<ArrayAttr> readOperands(Attribute value) {
+  auto list = dyn_cast<ArrayAttr>(value);
+  return list && llvm::all_of(list, llvm::IsaPred<OperandAttr>) ? std::optional(list)
+                                                                : std::nullopt;
+}
+
+std::optional<Attribute> readWeight(Attribute value) {
+  return readFlag(value) ? value : readOperand(value);
+}
+
+std::optional<Attribute> readChance(Attribute value) {
+  return isa<OperandAttr>(value) || readNumber(value, 0, 1) ? std::optional(value) : std::nullopt;
 }
 
 std::optional<Type> readDtype(Attribute value) {
@@ -88,7 +133,7 @@ std::optional<ShapePattern> readShapePattern(Attribute value) {
 static bool appendNumbers(Attribute value, ArrayRef<prim::Extent> shape,
                           SmallVectorImpl<double> &numbers) {
   if (shape.empty()) {
-    std::optional<double> number = readNumber(value, -HUGE_VAL, HUGE_VAL);
+    std::optional<double> number = readNumber(value, -kInfinity, kInfinity);
     if (number)
       numbers.push_back(*number);
     return number.has_value();
@@ -114,7 +159,7 @@ static std::optional<Initializer> namedInitializer(StringRef name, ArrayRef<doub
   using Kind = Initializer::Kind;
   using Fan = Initializer::Fan;
   if ((name == "zeros" || name == "ones") && arguments.empty())
-    return Initializer{Kind::Literal, {.numbers = {name == "ones" ? 1.0 : 0.0}}};
+    return Initializer::filling(name == "ones" ? 1 : 0);
 
   if ((name == "uniform" || name == "normal") && (arguments.empty() || arguments.size() == 2)) {
     auto [a, b] = arguments.empty() ? std::pair(0.0, 1.0) : std::pair(arguments[0], arguments[1]);
@@ -154,6 +199,16 @@ std::optional<Initializer> readInitializer(Attribute value) {
     arguments.push_back(*number);
   }
   return namedInitializer(call.getCallee(), arguments);
+}
+
+Attribute writeSetting(Builder builder, double number) { return builder.getF64FloatAttr(number); }
+
+Attribute writeSetting(Builder builder, ArrayRef<int64_t> integers) {
+  return builder.getF64ArrayAttr(llvm::to_vector_of<double>(integers));
+}
+
+Attribute writeSetting(Builder builder, const Padding &padding) {
+  return padding.same ? builder.getStringAttr("same") : writeSetting(builder, padding.widths);
 }
 
 } // namespace smallnn::snn

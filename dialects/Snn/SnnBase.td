@@ -27,6 +27,13 @@ def Snn_CallAttr : AttrDef<Snn_Dialect, "Call"> {
   let assemblyFormat = "`<` $callee `,` $arguments `>`";
 }
 
+def Snn_OperandAttr : AttrDef<Snn_Dialect, "Operand"> {
+  let mnemonic = "operand";
+  let summary = "A setting's value that is written like `%w`: the position of an SSA operand";
+  let parameters = (ins "unsigned":$index);
+  let assemblyFormat = "`<` $index `>`";
+}
+
 //===----------------------------------------------------------------------===//
 // Settings
 //===----------------------------------------------------------------------===//
@@ -51,17 +58,38 @@ class Snn_ChoiceKind<list<string> choices>
     : Snn_Kind<"one of " # !interleave(choices, ", "), "::llvm::StringRef",
                "readChoice($_self, {\"" # !interleave(choices, "\", \"") # "\"})",
                "$_builder.getStringAttr(\"$0\")">;
+class Snn_ListKind<string summary, string low>
+    : Snn_Kind<summary, "::llvm::SmallVector<int64_t>", "readIntegers($_self, " # low # ")",
+               "::smallnn::snn::writeSetting($_builder, $0)">;
+// The decomposition looks these up among the op's operands.
+class Snn_OperandKind<string summary, string reader>
+    : Snn_Kind<summary, "::mlir::Attribute", reader # "($_self)", "::smallnn::snn::writeSetting($_builder, $0)">;
 
 defvar Number = Snn_NumberKind<"a finite number", "-kLargest", "kLargest">;
 defvar NonNegative = Snn_NumberKind<"a finite number, 0 or more", "0", "kLargest">;
 defvar Positive = Snn_NumberKind<"a finite number above 0", "kAboveZero", "kLargest">;
+defvar Extended = Snn_NumberKind<"a number, inf or -inf", "-kInfinity", "kInfinity">;
 defvar Fraction = Snn_NumberKind<"a number from 0 to 1", "0", "1">;
 defvar Decay = Snn_NumberKind<"a number from 0 to just below 1", "0", "kBelowOne">;
 defvar Integer = Snn_IntegerKind<"an integer", "-kLargest", "kLargest">;
 defvar Count = Snn_IntegerKind<"an integer, 1 or more", "1", "kLargest">;
+defvar Bit = Snn_IntegerKind<"0 or 1", "0", "1">;
 defvar Flag = Snn_Kind<"true or false", "bool", "readFlag($_self)", "$_builder.getBoolAttr($0)">;
-defvar Axes = Snn_Kind<"an axis or a list of axes", "::llvm::SmallVector<int64_t>",
-                       "readAxes($_self)">;
+defvar Axes = Snn_ListKind<"an axis or a list of axes", "-kLargest">;
+defvar Integers = Snn_ListKind<"a list of integers", "-kLargest">;
+defvar Counts = Snn_ListKind<"an integer, 1 or more, or a list of them", "1">;
+defvar Margins = Snn_ListKind<"an integer, 0 or more, or a list of them", "0">;
+defvar Padding = Snn_Kind<"an integer, 0 or more, a list of them, or same",
+                          "::smallnn::snn::Padding", "readPadding($_self)",
+                          "::smallnn::snn::writeSetting($_builder, $0)">;
+defvar Operand = Snn_OperandKind<"a %value, a number or a list", "readOperand">;
+defvar Operands = Snn_Kind<"a list of %values", "::mlir::ArrayAttr", "readOperands($_self)">;
+defvar Weight = Snn_OperandKind<"a %value, a list, true or false", "readWeight">;
+defvar Chance = Snn_OperandKind<"a number from 0 to 1, or a %value", "readChance">;
+defvar Names = Snn_Kind<"a list of names in double quotes",
+                        "::llvm::SmallVector<::llvm::StringRef>", "readNames($_self)">;
+defvar Entries = Snn_Kind<"a list of train, gradients, evaluate and predict",
+                          "::llvm::SmallVector<::smallnn::prim::EntryKind>", "readEntries($_self)">;
 defvar Dtype = Snn_Kind<"one of f32, f64, i64, bool", "::mlir::Type", "readDtype($_self)">;
 defvar Sizes = Snn_Kind<"a list of sizes, `rows`, `time` and at most one -1",
                         "::smallnn::snn::ShapePattern", "readShapePattern($_self)">;
@@ -83,6 +111,10 @@ class Omittable<string key, Snn_Kind kind, string meaning>
 class Defaulted<string key, Snn_Kind kind, string value, string meaning>
     : Snn_Setting<key, kind, DefaultValuedOptionalAttr<kind, value>, meaning>;
 
+defvar Frozen = Defaulted<"frozen", Flag, "false", "Whether training leaves it unchanged">;
+defvar Training = Omittable<"training", Flag, "Fixes the mode, which otherwise follows the entry">;
+defvar Bias = Omittable<"bias", Weight, "By default a layer with a name has one">;
+
 //===----------------------------------------------------------------------===//
 // Ops
 //===----------------------------------------------------------------------===//
@@ -92,27 +124,34 @@ def Snn_Statement : NativeOpTrait<"Statement"> {
 }
 
 // The parser, the printer, the verifier and docs/ops.md all follow from these fields.
-class Snn_Op<string mnemonic, list<string> names, list<Snn_Setting> opSettings = []>
-    : Op<Snn_Dialect, mnemonic, [HasParent<"ModelOp">, Snn_Statement]> {
+class Snn_Op<string mnemonic, list<string> names, list<Snn_Setting> opSettings = [],
+             list<Trait> traits = [ParentOneOf<["ModelOp", "ScanOp"]>]>
+    : Op<Snn_Dialect, mnemonic, traits # [Snn_Statement]> {
   list<string> operandNames = names;
   list<Snn_Setting> settings = opSettings;
   int minOperands = !size(operandNames);
   // Whether the last operand may be repeated.
   bit repeats = false;
-  bit named = false;
-  bit hasResult = true;
-  // Whether a type follows: "Never", "Optional" or "Required".
+  // Whether a name comes first, and whether a type follows: "Never", "Optional" or "Required".
+  string named = "Never";
   string typed = "Never";
+  // Any but the first may be left off.
+  int maxResults = 1;
+  // Whether each operand is bound to an argument of a body.
+  bit hasBody = false;
   string section = ?;
   // May use the values that docs/ops.md begins with.
   string example = ?;
 
   let arguments = !con(
       (ins Variadic<Snn_Value>:$values, OptionalAttr<ArrayAttr>:$literals),
-      !if(named, (ins StrAttr:$label), (ins)),
+      !cond(!eq(named, "Required") : (ins StrAttr:$label),
+            !eq(named, "Optional") : (ins OptionalAttr<StrAttr>:$label), true : (ins)),
+      !if(hasBody, (ins DenseBoolArrayAttr:$carried), (ins)),
       !if(!eq(typed, "Never"), (ins), (ins OptionalAttr<TypeAttrOf<Prim_Tensor>>:$declared_type)),
       !dag(ins, !foreach(s, settings, s.attr), !foreach(s, settings, s.key)));
-  let results = !if(hasResult, (outs Snn_Value:$result), (outs));
+  let results = !cond(!eq(maxResults, 0) : (outs), !eq(maxResults, 1) : (outs Snn_Value:$result),
+                      true : (outs Variadic<Snn_Value>:$results));
 
   // The default builders would paste a default such as `mean` into C++.
   let skipDefaultBuilders = 1;
@@ -127,15 +166,18 @@ class Snn_Op<string mnemonic, list<string> names, list<Snn_Setting> opSettings =
       "{\"" # s.key # "\", \"" # s.kind.summary # "\", " # !if(s.attr.isOptional, "false", "true") #
       ", [](::mlir::Attribute value) { return " #
       !subst("$_self", "value", !cast<CPred>(s.kind.predicate).predExpr) # "; }}"), ", ");
-  let extraClassDeclaration = "static const Signature &getSignature();";
+  let extraClassDeclaration = "static const Signature &getSignature();" #
+      !if(hasBody, "static llvm::StringRef getDefaultDialect() { return \"snn\"; }", "");
   let extraClassDefinition = [{
     const Signature &$cppClass::getSignature() {
       static const Signature signature = {
           .operands = {}] # operandList # [{},
           .minOperands = }] # minOperands # [{,
           .repeats = }] # !if(repeats, "true", "false") # [{,
-          .named = }] # !if(named, "true", "false") # [{,
-          .typed = Typed::}] # typed # [{,
+          .named = Presence::}] # named # [{,
+          .typed = Presence::}] # typed # [{,
+          .maxResults = }] # maxResults # [{,
+          .hasBody = }] # !if(hasBody, "true", "false") # [{,
           .settings = {}] # settingList # [{}};
       return signature;
     }

@@ -19,7 +19,7 @@ namespace smallnn::snn {
 
 void SnnDialect::initialize() {
   addTypes<ValueType>();
-  addAttributes<CallAttr>();
+  addAttributes<CallAttr, OperandAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/Snn/SnnOps.cpp.inc"

@@ -23,10 +23,19 @@ InFlightDiagnostic opError(Operation *op) {
   return emitError(op->getLoc()) << '`' << op->getName().stripDialect() << "` ";
 }
 
+bool isOptimizer(Operation *op) {
+  return isa<SgdOp, AdamOp, AdamWOp, RmspropOp, AdagradOp, AdadeltaOp, AdamaxOp, RadamOp>(op);
+}
+
 static LogicalResult verifyOperands(Operation *op, const Signature &signature) {
   size_t count = op->getNumOperands();
+  auto isMissing = [&](OperandAttr operand) {
+    return operand.getIndex() < count ? WalkResult::advance() : WalkResult::interrupt();
+  };
+  if (op->getAttrDictionary().walk(isMissing).wasInterrupted())
+    return opError(op) << "has a setting that refers to no operand";
   if (auto literals = op->getAttrOfType<ArrayAttr>(kLiteralsAttr)) {
-    if (std::cmp_not_equal(llvm::count_if(literals, llvm::IsaPred<UnitAttr>), count))
+    if (std::cmp_greater(llvm::count_if(literals, llvm::IsaPred<UnitAttr>), count))
       return opError(op) << "needs one unit in `literals` for each SSA operand";
     for (Attribute literal : literals)
       if (!isa<UnitAttr>(literal) && !readLiteral(literal))
@@ -79,14 +88,38 @@ static LogicalResult verifyDeclaredType(Operation *op, Type type) {
 LogicalResult verifyStatement(Operation *op, const Signature &signature) {
   for (NamedAttribute unknown : op->getDiscardableAttrs())
     return opError(op) << "has no setting `" << unknown.getName().getValue() << '`';
-  if (failed(verifyOperands(op, signature)) ||
-      (signature.named && failed(verifyLabel(op, op->getAttrOfType<StringAttr>(kLabelAttr)))))
+  auto label = op->getAttrOfType<StringAttr>(kLabelAttr);
+  if (failed(verifyOperands(op, signature)) || (label && failed(verifyLabel(op, label))))
     return failure();
+  if (op->getNumResults() > signature.maxResults)
+    return opError(op) << "has at most " << signature.maxResults << " results";
   if (auto type = op->getAttrOfType<TypeAttr>(kDeclaredTypeAttr))
     return verifyDeclaredType(op, type.getValue());
-  if (signature.typed == Typed::Required)
+  if (signature.typed == Presence::Required)
     return opError(op) << "needs a type, as in `: f32[16, 8]`";
   return success();
+}
+
+static LogicalResult verifyHoldsStatements(Block &body) {
+  for (Operation &op : body)
+    if (!op.hasTrait<Statement>())
+      return emitError(op.getLoc())
+             << '`' << op.getName().getStringRef() << "` cannot be part of a model";
+  return success();
+}
+
+LogicalResult ScanOp::verify() {
+  size_t bindings = writtenOperands(*this).size();
+  if (getCarried().size() != bindings || getBody()->getNumArguments() != bindings)
+    return opError(*this) << "needs one argument, and one flag in `carried`, for each operand";
+  if (!llvm::is_contained(getCarried(), false))
+    return opError(*this) << "needs a sequence, as in `%step in %sequence`; `arange` makes one";
+  if (getBody()->empty() || !isa<YieldOp>(getBody()->back()))
+    return opError(*this) << "needs `yield` at the end of its body";
+  for (Operation &op : *getBody())
+    if (isa<OutputOp, AssignOp>(op) || isOptimizer(&op))
+      return opError(&op) << "cannot stand inside a scan";
+  return verifyHoldsStatements(*getBody());
 }
 
 LogicalResult ModelOp::verify() {
@@ -96,14 +129,12 @@ LogicalResult ModelOp::verify() {
     return mlir::emitError(getLoc())
            << "a model's name must be a C identifier: up to " << kMaxNameBytes
            << " letters, digits and underscores, with no digit first";
-  if (size_t count = getBody()->getOperations().size(); count > kMaxOps)
+  size_t count = 0;
+  getBody()->walk([&](Operation *) { ++count; });
+  if (count > kMaxOps)
     return mlir::emitError(getLoc())
            << "the model has " << count << " ops, but the limit is " << kMaxOps;
-  for (Operation &op : *getBody())
-    if (!op.hasTrait<Statement>())
-      return mlir::emitError(op.getLoc())
-             << '`' << op.getName().getStringRef() << "` cannot be part of a model";
-  return success();
+  return verifyHoldsStatements(*getBody());
 }
 
 } // namespace smallnn::snn

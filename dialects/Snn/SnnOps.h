@@ -9,11 +9,14 @@
 
 namespace smallnn::snn {
 
-/// An op's operands as they were written: values, and attributes for `readLiteral`.
+/// The operands that were written before an op's settings: values, and attributes for
+/// `readLiteral`.
 llvm::SmallVector<mlir::OpFoldResult> writtenOperands(mlir::Operation *op);
 
 /// Begins an error with the op's name as users write it.
 mlir::InFlightDiagnostic opError(mlir::Operation *op);
+
+bool isOptimizer(mlir::Operation *op);
 
 /// Checks what can be checked without knowing the operands' types.
 mlir::LogicalResult verifyStatement(mlir::Operation *op, const Signature &signature);

@@ -16,9 +16,15 @@ def Snn_ModelOp : Op<Snn_Dialect, "model", [
   }];
 }
 
+include "dialects/Snn/Declarations.td"
 include "dialects/Snn/Layers.td"
+include "dialects/Snn/Sequences.td"
+include "dialects/Snn/Windows.td"
+include "dialects/Snn/Norms.td"
+include "dialects/Snn/Random.td"
 include "dialects/Snn/Elementwise.td"
 include "dialects/Snn/Axes.td"
+include "dialects/Snn/Indexing.td"
 include "dialects/Snn/Training.td"
 
 #endif

@@ -33,8 +33,11 @@ private:
   ParseResult parseNumber(Attribute &value);
   ParseResult parseValue(Attribute &value, size_t depth = 0);
   ParseResult parseList(AsmParser::Delimiter delimiter, ArrayAttr &list, size_t depth);
+  ParseResult parseSsaValue();
+  ParseResult parseBinding();
   ParseResult parseOperand();
   ParseResult parseSetting();
+  ParseResult parseName();
   ParseResult parseType();
   std::string listSettings();
 
@@ -43,6 +46,8 @@ private:
   OperationState &state;
   const Signature &signature;
   SmallVector<Attribute> literals;
+  SmallVector<OpAsmParser::Argument> arguments;
+  SmallVector<bool> carried;
   bool hasSettings = false;
 };
 
@@ -102,7 +107,12 @@ ParseResult StatementParser::parseValue(Attribute &value, size_t depth) {
     return parseNumber(value);
   ArrayAttr list;
   StringRef word;
-  if (peek() == '[') {
+  if (std::string name; depth > 0 && succeeded(parser.parseOptionalString(&name))) {
+    value = FlatSymbolRefAttr::get(builder.getContext(), name);
+  } else if (hasSettings && peek() == '%') {
+    value = builder.getAttr<OperandAttr>(state.operands.size());
+    return parseSsaValue();
+  } else if (peek() == '[') {
     if (parseList(AsmParser::Delimiter::Square, list, depth))
       return failure();
     value = list;
@@ -121,18 +131,38 @@ ParseResult StatementParser::parseValue(Attribute &value, size_t depth) {
   return success();
 }
 
+ParseResult StatementParser::parseSsaValue() {
+  OpAsmParser::UnresolvedOperand operand;
+  return failure(parser.parseOperand(operand) ||
+                 parser.resolveOperand(operand, builder.getType<ValueType>(), state.operands));
+}
+
+/// The `%step in` or `%state =` before an operand.
+ParseResult StatementParser::parseBinding() {
+  SMLoc location = parser.getCurrentLocation();
+  OpAsmParser::Argument &argument = arguments.emplace_back();
+  argument.type = builder.getType<ValueType>();
+  if (peek() == '%' && parser.parseArgument(argument))
+    return failure();
+  carried.push_back(succeeded(parser.parseOptionalEqual()));
+  if ((!carried.back() && failed(parser.parseOptionalKeyword("in"))) || peek() != '%' ||
+      argument.ssaName.name.empty())
+    return error(location) << "expects `%step in %sequence` or `%state = %first` here";
+  return success();
+}
+
 ParseResult StatementParser::parseOperand() {
   SMLoc location = parser.getCurrentLocation();
   if (hasSettings)
     return error(location) << "takes its operands before its settings";
+  if (signature.hasBody && parseBinding())
+    return failure();
   if (peek() == '[' || atNumber())
     return parseValue(literals.emplace_back());
   if (peek() != '%')
     return error(location) << "expects a %value, a number or a list here";
   literals.push_back(builder.getUnitAttr());
-  OpAsmParser::UnresolvedOperand operand;
-  return failure(parser.parseOperand(operand) ||
-                 parser.resolveOperand(operand, builder.getType<ValueType>(), state.operands));
+  return parseSsaValue();
 }
 
 std::string StatementParser::listSettings() {
@@ -158,19 +188,19 @@ ParseResult StatementParser::parseSetting() {
     return error(location) << "has `" << key << "` twice" << listSettings();
 
   location = parser.getCurrentLocation();
+  hasSettings = true;
   Attribute value;
   if (parseValue(value))
     return failure();
   if (!setting->accepts(value))
     return error(location) << "needs `" << key << "` to be " << setting->expected << listSettings();
   state.addAttribute(key, value);
-  hasSettings = true;
   return success();
 }
 
 ParseResult StatementParser::parseType() {
   SMLoc location = parser.getCurrentLocation();
-  if (signature.typed == Typed::Never)
+  if (signature.typed == Presence::Never)
     return error(location) << "takes no type: the compiler infers it";
   StringRef word;
   std::optional<Type> element;
@@ -185,20 +215,24 @@ ParseResult StatementParser::parseType() {
   return success();
 }
 
-ParseResult StatementParser::parse() {
-  if (signature.named) {
-    std::string label;
-    if (failed(parser.parseOptionalString(&label)))
-      return error(parser.getNameLoc()) << "needs a name in double quotes";
+ParseResult StatementParser::parseName() {
+  if (std::string label; succeeded(parser.parseOptionalString(&label)))
     state.addAttribute(kLabelAttr, builder.getStringAttr(label));
-  }
+  else if (signature.named == Presence::Required)
+    return error(parser.getNameLoc()) << "needs a name in double quotes";
+  return success();
+}
+
+ParseResult StatementParser::parse() {
+  if (signature.named != Presence::Never && parseName())
+    return failure();
 
   // Nothing ends a statement, so an op that takes no operands must leave a following %name alone.
-  bool hasComma = signature.named && succeeded(parser.parseOptionalComma());
+  bool hasComma = state.attributes.get(kLabelAttr) && succeeded(parser.parseOptionalComma());
   if ((hasComma || !signature.operands.empty() || (!signature.settings.empty() && atKey())) &&
       parser.parseCommaSeparatedList([&] { return atKey() ? parseSetting() : parseOperand(); }))
     return failure();
-  if (literals.size() != state.operands.size())
+  if (literals.size() != state.operands.size() || !llvm::all_of(literals, llvm::IsaPred<UnitAttr>))
     state.addAttribute(kLiteralsAttr, builder.getArrayAttr(literals));
 
   for (const Setting &setting : signature.settings)
@@ -206,8 +240,12 @@ ParseResult StatementParser::parse() {
       return error(parser.getNameLoc())
              << "needs the setting `" << setting.key << "`: " << setting.expected;
 
-  if (!state.name.hasTrait<OpTrait::ZeroResults>())
-    state.addTypes(builder.getType<ValueType>());
+  size_t results = std::min(std::max<size_t>(parser.getNumResults(), 1), signature.maxResults);
+  state.types.append(results, builder.getType<ValueType>());
+  if (signature.hasBody) {
+    state.addAttribute(kCarriedAttr, builder.getDenseBoolArrayAttr(carried));
+    return parser.parseRegion(*state.addRegion(), arguments);
+  }
   return succeeded(parser.parseOptionalColon()) ? parseType() : ParseResult(success());
 }
 
@@ -215,20 +253,43 @@ ParseResult parseStatement(OpAsmParser &parser, OperationState &state, const Sig
   return StatementParser(parser, state, signature).parse();
 }
 
+static void printSetting(OpAsmPrinter &printer, Operation *op, Attribute value) {
+  if (auto operand = dyn_cast<OperandAttr>(value)) {
+    printer << op->getOperand(operand.getIndex());
+  } else if (std::optional<ArrayAttr> list = readOperands(value)) {
+    printer << '[';
+    llvm::interleaveComma(*list, printer, [&](Attribute x) { printSetting(printer, op, x); });
+    printer << ']';
+  } else {
+    printer << spell(value);
+  }
+}
+
 void printStatement(OpAsmPrinter &printer, Operation *op, const Signature &signature) {
-  if (signature.named)
-    printer << ' ' << op->getAttr(kLabelAttr);
-  StringRef separator = signature.operands.empty() ? ", " : " ";
-  for (OpFoldResult operand : writtenOperands(op)) {
+  Attribute label = op->getAttr(kLabelAttr);
+  if (label)
+    printer << ' ' << label;
+  StringRef separator = label && signature.operands.empty() ? ", " : " ";
+  for (auto [index, operand] : llvm::enumerate(writtenOperands(op))) {
     printer << std::exchange(separator, ", ");
+    if (signature.hasBody)
+      printer << op->getRegion(0).getArgument(index)
+              << (op->getAttrOfType<DenseBoolArrayAttr>(kCarriedAttr)[index] ? " = " : " in ");
     if (auto value = dyn_cast<Value>(operand))
       printer << value;
     else
       printer << spell(cast<Attribute>(operand));
   }
-  for (const Setting &setting : signature.settings)
-    if (Attribute value = op->getAttr(setting.key))
-      printer << ", " << setting.key << " = " << spell(value);
+  for (const Setting &setting : signature.settings) {
+    if (Attribute value = op->getAttr(setting.key)) {
+      printer << std::exchange(separator, ", ") << setting.key << " = ";
+      printSetting(printer, op, value);
+    }
+  }
+  if (signature.hasBody) {
+    printer << ' ';
+    printer.printRegion(op->getRegion(0), /*printEntryBlockArgs=*/false);
+  }
   if (auto type = op->getAttrOfType<TypeAttr>(kDeclaredTypeAttr))
     printer << " : " << spell(type.getValue());
 }
@@ -251,11 +312,19 @@ static std::string spellNumber(double number) {
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
 }
 
+static std::string quote(StringRef name) {
+  std::string text = "\"";
+  llvm::raw_string_ostream stream(text);
+  llvm::printEscapedString(name, stream);
+  return text + '"';
+}
+
 std::string spell(Attribute value) {
   return TypeSwitch<Attribute, std::string>(value)
       .Case([](FloatAttr number) { return spellNumber(number.getValueAsDouble()); })
       .Case([](BoolAttr flag) { return flag.getValue() ? "true" : "false"; })
       .Case([](StringAttr word) { return word.str(); })
+      .Case([](FlatSymbolRefAttr name) { return quote(name.getValue()); })
       .Case([](ArrayAttr list) { return "[" + spellElements(list) + "]"; })
       .Case([](CallAttr call) {
         return call.getCallee().str() + "(" + spellElements(call.getArguments()) + ")";

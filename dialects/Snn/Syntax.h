@@ -16,7 +16,7 @@ struct Setting {
   bool (*accepts)(mlir::Attribute);
 };
 
-enum class Typed : uint8_t { Never, Optional, Required };
+enum class Presence : uint8_t { Never, Optional, Required };
 
 /// What an op takes. SnnBase.td generates one for each op.
 struct Signature {
@@ -24,16 +24,21 @@ struct Signature {
   size_t minOperands;
   /// Whether the last operand may be repeated.
   bool repeats;
-  bool named;
-  Typed typed;
+  Presence named;
+  Presence typed;
+  size_t maxResults;
+  /// Whether each operand is bound to an argument of a body.
+  bool hasBody;
   std::vector<Setting> settings;
 };
 
 // The attributes that SnnBase.td gives to ops, besides their settings.
 constexpr llvm::StringLiteral kLabelAttr = "label";
-/// For each operand as written, its literal, or a unit for the next SSA value. Absent if there are
-/// no literals.
+/// For each operand as written, its literal, or a unit for the next SSA value. Absent if the SSA
+/// values are all that is written before the settings.
 constexpr llvm::StringLiteral kLiteralsAttr = "literals";
+/// For each argument of a body, whether it is carried, and not a step of a sequence.
+constexpr llvm::StringLiteral kCarriedAttr = "carried";
 constexpr llvm::StringLiteral kDeclaredTypeAttr = "declared_type";
 
 mlir::ParseResult parseStatement(mlir::OpAsmParser &parser, mlir::OperationState &state,

@@ -1,6 +1,7 @@
 #include "compiler/Conversion/SnnToPrim/Declarations.h"
 
 #include "compiler/Conversion/SnnToPrim/Formulas.h"
+#include "compiler/Conversion/SnnToPrim/Views.h"
 #include "dialects/Snn/Limits.h"
 
 #include <cmath>
@@ -59,10 +60,22 @@ FailureOr<prim::SlotOp> Declarations::hyperparameter(Operation *op, StringRef la
                  [&](prim::Builder &b) { return b.splat(value, type); });
 }
 
+FailureOr<prim::SlotOp> Declarations::counter(Operation *op, StringRef label) {
+  return declare(op, prim::Role::State, label, step.getType(),
+                 [&](prim::Builder &b) { return b.splat(0, step.getType()); });
+}
+
 FailureOr<prim::SlotOp> Declarations::parameter(Operation *op, StringRef label,
                                                 RankedTensorType type, const Initializer &init) {
   if (!isa<FloatType>(type.getElementType()) || !type.hasStaticShape())
     return opError(op) << "needs a float type of fixed shape, but has " << spell(type);
+  return buffer(op, label, type, init);
+}
+
+FailureOr<prim::SlotOp> Declarations::buffer(Operation *op, StringRef label, RankedTensorType type,
+                                             const Initializer &init) {
+  if (!type.hasStaticShape())
+    return opError(op) << "needs a fixed shape, but has " << spell(type);
   if (failed(checkLimits(op->getLoc(), prim::shapeOf(type))))
     return failure();
   return declare(op, prim::Role::Parameter, label, type,
@@ -81,6 +94,8 @@ FailureOr<Value> Declarations::initialValue(prim::Builder &b, Operation *op, Ran
                                             const Initializer &init) {
   if (init.kind == Initializer::Kind::Literal)
     return materialize(b, op, init.literal, type);
+  if (!isa<FloatType>(type.getElementType()))
+    return opError(op) << "needs a float type for a random initialiser, but has " << spell(type);
 
   double spread = init.spread;
   if (init.fan != Initializer::Fan::None) {
@@ -96,9 +111,14 @@ FailureOr<Value> Declarations::initialValue(prim::Builder &b, Operation *op, Ran
   auto uniform = [&]() -> Value {
     return prim::RandomOp::create(b, type, key, counter, nextStream++);
   };
-  if (init.kind == Initializer::Kind::Uniform)
-    return b.add(b.mul(uniform(), 2 * spread), init.center - spread);
-  return b.add(b.mul(standardNormal(b, uniform), spread), init.center);
+  Value drawn = init.kind == Initializer::Kind::Uniform
+                    ? b.add(b.mul(uniform(), 2 * spread), init.center - spread)
+                    : b.add(b.mul(standardNormal(b, uniform), spread), init.center);
+  if (!init.zeroRow)
+    return drawn;
+  Value row = positions(b, prim::shapeOf(type), 0, b.getI32Type());
+  return b.select(b.compare(arith::CmpIPredicate::eq, row, static_cast<double>(*init.zeroRow)), 0.0,
+                  drawn);
 }
 
 } // namespace smallnn::snn

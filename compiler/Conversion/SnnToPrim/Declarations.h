@@ -21,6 +21,11 @@ public:
                                       mlir::Type type);
   mlir::FailureOr<prim::SlotOp> parameter(mlir::Operation *op, llvm::StringRef label,
                                           mlir::RankedTensorType type, const Initializer &init);
+  /// A parameter that may hold any element type.
+  mlir::FailureOr<prim::SlotOp> buffer(mlir::Operation *op, llvm::StringRef label,
+                                       mlir::RankedTensorType type, const Initializer &init);
+  /// An i64 of state that starts at zero.
+  mlir::FailureOr<prim::SlotOp> counter(mlir::Operation *op, llvm::StringRef label);
   mlir::FailureOr<prim::SlotOp> hyperparameter(mlir::Operation *op, llvm::StringRef label,
                                                double value);
 

@@ -1,6 +1,7 @@
 // The table of elementwise ops.
 
 #include "compiler/Conversion/SnnToPrim/Lowering.h"
+#include "compiler/Conversion/SnnToPrim/Trigonometry.h"
 
 #include <numbers>
 
@@ -53,22 +54,14 @@ struct Table {
   }
 
   template <typename Op>
-  void comparison(CmpFPredicate onFloats, CmpIPredicate onIntegers) {
-    add<Op>(
-        [=](Lowering &b, Value x, Value y) {
-          return holdsFloats(x) ? b.compare(onFloats, x, y) : b.compare(onIntegers, x, y);
-        },
-        Domain::Numbers);
+  void comparison(CmpIPredicate predicate, Domain domain = Domain::Numbers) {
+    add<Op>([=](Lowering &b, Value x, Value y) { return compare(b, predicate, x, y); }, domain);
   }
 
   Rules &rules;
 };
 
 } // namespace
-
-static Value relu(Lowering &b, Value x) {
-  return b.select(b.compare(CmpFPredicate::OLE, x, 0.0), 0.0, x);
-}
 
 static Value leakyRelu(Lowering &b, LeakyReluOp op, Value x) {
   Value positive = b.compare(CmpFPredicate::OGT, x, 0.0);
@@ -99,35 +92,122 @@ static Value softplus(Lowering &b, SoftplusOp op, Value x) {
   return b.select(b.compare(CmpFPredicate::OGT, scaled, op.getThreshold()), x, curve);
 }
 
+static Value hardsigmoid(Lowering &b, Value x) {
+  return b.div(b.clamp(b.add(x, 3.0), 0.0, 6.0), 6.0);
+}
+
+static Value mish(Lowering &b, Value x) {
+  return b.mul(x, b.apply<math::TanhOp>(b.apply<prim::SoftplusOp>(x)));
+}
+
+static Value logAddExp(Lowering &b, Value x, Value y) {
+  Value leads = b.compare(CmpFPredicate::OGT, x, y);
+  Value high = b.select(leads, x, y);
+  // Equal infinities have no difference.
+  Value isFlat = both(b, b.compare(CmpFPredicate::OEQ, x, y),
+                      b.compare(CmpFPredicate::OEQ, b.apply<math::AbsFOp>(x), kInfinity));
+  Value gap = b.select(isFlat, 0.0, b.sub(b.select(leads, y, x), high));
+  return b.add(high, b.apply<prim::SoftplusOp>(gap));
+}
+
+static Value negate(Lowering &b, Value x) {
+  return holdsFloats(x) ? b.neg(x) : b.apply<arith::SubIOp>(0.0, x);
+}
+
+static Value absolute(Lowering &b, Value x) {
+  return holdsFloats(x) ? b.apply<math::AbsFOp>(x) : b.apply<arith::MaxSIOp>(x, negate(b, x));
+}
+
+static Value sign(Lowering &b, Value x) {
+  // Taking the zero from `x` gives it a gradient of zero, which an optimizer does not skip.
+  Value zero = b.select(compare(b, CmpIPredicate::slt, x, x), x, 0.0);
+  return b.select(compare(b, CmpIPredicate::sgt, x, 0.0), 1.0,
+                  b.select(compare(b, CmpIPredicate::slt, x, 0.0), -1.0, zero));
+}
+
+static Value roundTowardZero(Lowering &b, Value x) {
+  return b.select(b.compare(CmpFPredicate::OLT, x, 0.0), b.apply<math::CeilOp>(x),
+                  b.apply<math::FloorOp>(x));
+}
+
+namespace {
+
+/// `x = quotient * y + rest`, with a whole quotient.
+struct Division {
+  Value quotient;
+  Value rest;
+};
+
+} // namespace
+
+static Division divideTowardZero(Lowering &b, Value x, Value y) {
+  if (holdsFloats(x))
+    return {roundTowardZero(b, b.div(x, y)), b.apply<arith::RemFOp>(x, y)};
+  b.check(b.compare(CmpIPredicate::ne, y, 0.0), y, "an integer is divided by zero");
+  // The hardware traps on a divisor of 0, and on the lowest i64 divided by -1.
+  Value traps = isWithin(b, y, -1.0, 0.0);
+  Value divisor = b.select(traps, 1.0, y);
+  return {b.select(traps, negate(b, x), b.apply<arith::DivSIOp>(x, divisor)),
+          b.apply<arith::RemSIOp>(x, divisor)};
+}
+
+static Division divideDown(Lowering &b, Value x, Value y) {
+  auto [quotient, rest] = divideTowardZero(b, x, y);
+  // Rounding `x / y` itself could cross an integer that the exact rest does not.
+  if (holdsFloats(x))
+    quotient = b.select(b.compare(CmpFPredicate::OEQ, y, 0.0), quotient,
+                        b.apply<math::RoundEvenOp>(b.div(b.sub(x, rest), y)));
+  Value signsDiffer = b.apply<arith::XOrIOp>(compare(b, CmpIPredicate::slt, rest, 0.0),
+                                             compare(b, CmpIPredicate::slt, y, 0.0));
+  Value overshot = both(b, compare(b, CmpIPredicate::ne, rest, 0.0), signsDiffer);
+  return {b.select(overshot, minus(b, quotient, 1.0), quotient),
+          b.select(overshot, plus(b, rest, y), rest)};
+}
+
 static Value integerPower(Lowering &b, Value x, int exponent) {
   // Dividing last would overflow in the gradient long before the gradient itself does.
   if (exponent < 0)
     return integerPower(b, b.div(1.0, x), -exponent);
-  if (exponent == 1)
-    return x;
+  if (exponent <= 1)
+    return exponent == 0 ? b.splat(1, x.getType()) : x;
   Value root = integerPower(b, x, exponent / 2);
-  Value square = b.mul(root, root);
-  return exponent % 2 ? b.mul(square, x) : square;
+  Value square = times(b, root, root);
+  return exponent % 2 ? times(b, square, x) : square;
 }
 
-static Value power(Lowering &b, Value x, Value exponent) {
+static Lowered power(Lowering &b, Value x, Value exponent) {
   constexpr double kMostFactors = 16;
-  if (const Literal *literal = b.literalOf(b.operands()[1]); literal && literal->shape.empty()) {
-    double number = literal->numbers.front();
-    if (number == 0.5)
-      return b.apply<math::SqrtOp>(x);
-    if (number != 0 && isExactInteger(number) && std::abs(number) <= kMostFactors)
-      return integerPower(b, x, static_cast<int>(number));
+  constexpr double kMostIntegerFactors = 64;
+  const Literal *literal = b.literalOf(b.operands()[1]);
+  double number = literal && literal->shape.empty() ? literal->numbers.front() : kInfinity;
+  if (!holdsFloats(x)) {
+    if (number < 0 || number > kMostIntegerFactors)
+      return b.error() << "needs a number from 0 to 64 as the power of an i64";
+    return integerPower(b, x, static_cast<int>(number));
   }
+  if (number == 0.5)
+    return b.apply<math::SqrtOp>(x);
+  if (number != 0 && isExactInteger(number) && std::abs(number) <= kMostFactors)
+    return integerPower(b, x, static_cast<int>(number));
   return b.apply<math::PowFOp>(x, exponent);
 }
 
 // As in PyTorch, the slope is 0 at a scalar bound and at NaN. A tie with a tensor splits it.
-static Value clamp(Lowering &b, Value x, Value low, Value high) {
-  if (!prim::shapeOf(low).empty() || !prim::shapeOf(high).empty())
+static Lowered clamp(Lowering &b, ClampOp op) {
+  FailureOr<Values> operands = b.alignOperands(Domain::Numbers);
+  if (failed(operands))
+    return failure();
+  auto [x, low, high] = std::tuple((*operands)[0], (*operands)[1], (*operands)[2]);
+  if (!holdsFloats(x))
+    return b.apply<arith::MinSIOp>(b.apply<arith::MaxSIOp>(x, low), high);
+  bool hasTensorBound = prim::rankOf(low) != 0 || prim::rankOf(high) != 0;
+  if (hasTensorBound && !op.getBoundSlope())
     return b.apply<arith::MinimumFOp>(b.apply<arith::MaximumFOp>(x, low), high);
-  Value isNan = b.compare(CmpFPredicate::UNO, x, x);
-  return b.clamp(b.select(isNan, b.apply<prim::StopGradientOp>(x), x), low, high);
+  x = b.select(isNan(b, x), b.apply<prim::StopGradientOp>(x), x);
+  if (op.getBoundSlope() != 1)
+    return b.clamp(x, low, high);
+  x = b.select(b.compare(CmpFPredicate::OLT, x, low), low, x);
+  return b.select(b.compare(CmpFPredicate::OGT, x, high), high, x);
 }
 
 static Lowered where(Lowering &b, WhereOp) {
@@ -153,36 +233,65 @@ void addElementwiseRules(Rules &rules) {
   table.unary<TanhOp, math::TanhOp>();
   table.unary<SigmoidOp, prim::SigmoidOp>();
   table.add<SoftplusOp>(softplus);
+  table.add<LogSigmoidOp>(
+      [](Lowering &b, Value x) { return b.neg(b.apply<prim::SoftplusOp>(b.neg(x))); });
+  table.add<MishOp>(mish);
+  table.add<HardsigmoidOp>(hardsigmoid);
+  table.add<HardswishOp>([](Lowering &b, Value x) { return b.mul(x, hardsigmoid(b, x)); });
 
   table.arithmetic<AddOp, arith::AddFOp, arith::AddIOp>();
   table.arithmetic<SubOp, arith::SubFOp, arith::SubIOp>();
   table.arithmetic<MulOp, arith::MulFOp, arith::MulIOp>();
   table.add<DivOp>(divide);
-  table.add<PowOp>(power);
-  table.binary<MinimumOp, arith::MinimumFOp>();
-  table.binary<MaximumOp, arith::MaximumFOp>();
-  table.add<ClampOp>(clamp);
-  table.unary<NegOp, arith::NegFOp>();
-  table.unary<AbsOp, math::AbsFOp>();
-  table.add<SquareOp>([](Lowering &b, Value x) { return b.mul(x, x); });
+  auto part = [](auto division, Value Division::*field) {
+    return [=](Lowering &b, Value x, Value y) { return division(b, x, y).*field; };
+  };
+  table.add<FloorDivOp>(part(divideDown, &Division::quotient), Domain::Numbers);
+  table.add<RemainderOp>(part(divideDown, &Division::rest), Domain::Numbers);
+  table.add<TruncDivOp>(part(divideTowardZero, &Division::quotient), Domain::Numbers);
+  table.add<FmodOp>(part(divideTowardZero, &Division::rest), Domain::Numbers);
+  table.add<PowOp>(power, Domain::Numbers);
+  table.arithmetic<MinimumOp, arith::MinimumFOp, arith::MinSIOp>();
+  table.arithmetic<MaximumOp, arith::MaximumFOp, arith::MaxSIOp>();
+  rules.add<ClampOp>(clamp);
+  table.add<NegOp>(negate, Domain::Numbers);
+  table.add<AbsOp>(absolute, Domain::Numbers);
+  table.add<SignOp>(sign, Domain::Numbers);
+  table.unary<FloorOp, math::FloorOp>();
+  table.unary<CeilOp, math::CeilOp>();
+  table.add<TruncOp>(roundTowardZero);
+  table.unary<RoundOp, math::RoundEvenOp>();
+  table.add<SquareOp>([](Lowering &b, Value x) { return times(b, x, x); }, Domain::Numbers);
   table.unary<SqrtOp, math::SqrtOp>();
-  table.add<RsqrtOp>([](Lowering &b, Value x) { return b.div(1.0, b.apply<math::SqrtOp>(x)); });
+  table.add<RsqrtOp>(inverseRoot);
   table.unary<ExpOp, math::ExpOp>();
   table.unary<Expm1Op, math::ExpM1Op>();
   table.unary<LogOp, math::LogOp>();
   table.unary<Log1pOp, math::Log1pOp>();
+  table.add<LogaddexpOp>(logAddExp);
+  table.add<XlogyOp>(xlogy);
   table.unary<SinOp, math::SinOp>();
   table.unary<CosOp, math::CosOp>();
+  table.add<TanOp>(tangent);
+  table.add<AsinOp>(arcSine);
+  table.add<AcosOp>(arcCosine);
+  table.add<AtanOp>(arcTangent);
+  table.add<Atan2Op>(angle);
+  table.add<SinhOp>(hyperbolicSine);
+  table.add<CoshOp>(hyperbolicCosine);
+  table.add<AsinhOp>(areaSine);
+  table.add<AcoshOp>(areaCosine);
+  table.add<AtanhOp>(areaTangent);
   table.unary<ErfOp, math::ErfOp>();
   rules.add<CastOp>(
       [](Lowering &b, CastOp op) { return b.convertOperand(b.operands()[0], op.getDtype()); });
 
-  table.comparison<EqOp>(CmpFPredicate::OEQ, CmpIPredicate::eq);
-  table.comparison<NeOp>(CmpFPredicate::UNE, CmpIPredicate::ne);
-  table.comparison<LtOp>(CmpFPredicate::OLT, CmpIPredicate::slt);
-  table.comparison<LeOp>(CmpFPredicate::OLE, CmpIPredicate::sle);
-  table.comparison<GtOp>(CmpFPredicate::OGT, CmpIPredicate::sgt);
-  table.comparison<GeOp>(CmpFPredicate::OGE, CmpIPredicate::sge);
+  table.comparison<EqOp>(CmpIPredicate::eq, Domain::Any);
+  table.comparison<NeOp>(CmpIPredicate::ne, Domain::Any);
+  table.comparison<LtOp>(CmpIPredicate::slt);
+  table.comparison<LeOp>(CmpIPredicate::sle);
+  table.comparison<GtOp>(CmpIPredicate::sgt);
+  table.comparison<GeOp>(CmpIPredicate::sge);
   table.binary<LogicalAndOp, arith::AndIOp>(Domain::Bools);
   table.binary<LogicalOrOp, arith::OrIOp>(Domain::Bools);
   table.add<LogicalNotOp>([](Lowering &b, Value x) { return b.apply<arith::XOrIOp>(x, 1.0); },

@@ -1,67 +1,12 @@
-// Declarations, matrix products, noise and derivatives.
+// Products with weights, attention and derivatives.
 
-#include "compiler/Conversion/SnnToPrim/Lowering.h"
+#include "compiler/Conversion/SnnToPrim/Layer.h"
 
 #include <cmath>
 
 using namespace mlir;
 
 namespace smallnn::snn {
-
-static Lowered readDeclared(Lowering &b, FailureOr<prim::SlotOp> slot) {
-  if (failed(slot))
-    return failure();
-  return read(b, *slot);
-}
-
-static Lowered input(Lowering &b, InputOp op) {
-  return readDeclared(
-      b, b.declarations.array(op, prim::Role::Input, op.getLabel(), *op.getDeclaredType()));
-}
-
-static Lowered output(Lowering &b, OutputOp op) {
-  Value x = b.operands()[0];
-  FailureOr<prim::SlotOp> slot =
-      b.declarations.array(op, prim::Role::Output, op.getLabel(), x.getType());
-  if (failed(slot))
-    return failure();
-  write(b, *slot, x);
-  return x;
-}
-
-static Lowered parameter(Lowering &b, ParameterOp op) {
-  return b.parameter(op.getLabel(), *op.getDeclaredType(), op.getInit(), op.getFrozen());
-}
-
-static Lowered hyperparameter(Lowering &b, HyperparameterOp op) {
-  return readDeclared(b, b.declarations.hyperparameter(op, op.getLabel(), op.getValue()));
-}
-
-static Lowered constant(Lowering &b, ConstantOp op) {
-  const Literal *literal = b.literalOf(b.operands()[0]);
-  if (!literal)
-    return b.error() << "needs a number or a list";
-  if (!op.getDeclaredType())
-    return b.operands()[0];
-  RankedTensorType type = *op.getDeclaredType();
-  if (!type.hasStaticShape())
-    return b.error() << "needs a fixed shape, but has " << spell(type)
-                     << "; a scalar broadcasts to any shape";
-  return materialize(b, op, *literal, type);
-}
-
-/// The bias may be null.
-static Value affine(Lowering &b, Value x, Value weight, Value bias) {
-  prim::Shape shape = prim::shapeOf(x);
-  shape.back() = prim::shapeOf(weight).front();
-  int64_t last = std::ssize(shape) - 1;
-  int64_t summed = last + 1;
-  auto axes = llvm::to_vector(llvm::seq(last));
-  axes.push_back(summed);
-  Value product = prim::ContractOp::create(b, prim::tensorType(shape, getElementTypeOrSelf(x)), x,
-                                           axes, weight, ArrayRef<int64_t>{last, summed});
-  return bias ? b.add(product, b.broadcast(bias, last, shape)) : product;
-}
 
 static Lowered linear(Lowering &b, LinearOp op) {
   Lowered x = b.require(b.operands()[0]);
@@ -71,20 +16,14 @@ static Lowered linear(Lowering &b, LinearOp op) {
     return b.error() << "has `bias_init`, but no bias";
 
   int64_t inputs = prim::shapeOf(*x).back().size();
-  Initializer standard = {.kind = Initializer::Kind::Uniform, .spread = 1 / std::sqrt(inputs)};
-  auto own = [&](StringRef suffix, ArrayRef<prim::Extent> shape,
-                 const std::optional<Initializer> &init) {
-    return b.parameter((op.getLabel() + suffix).str(),
-                       prim::tensorType(shape, getElementTypeOrSelf(*x)), init.value_or(standard),
-                       op.getFrozen());
-  };
-  Lowered weight = own(".weight", {op.getFeatures(), inputs}, op.getInit());
-  if (failed(weight))
+  Initializer standard = Initializer::uniformFor(inputs);
+  Weights own(b, op, *x);
+  Value weight = own.get("weight", {}, {op.getFeatures(), inputs}, op.getInit().value_or(standard));
+  Value bias =
+      own.get("bias", op.getBiasAttr(), {op.getFeatures()}, op.getBiasInit().value_or(standard));
+  if (failed(own.status()))
     return failure();
-  Lowered bias = op.getBias() ? own(".bias", {op.getFeatures()}, op.getBiasInit()) : Value();
-  if (failed(bias))
-    return failure();
-  return affine(b, *x, *weight, *bias);
+  return affine(b, *x, weight, bias);
 }
 
 static Lowered dense(Lowering &b, DenseOp) {
@@ -105,11 +44,7 @@ static Lowered dense(Lowering &b, DenseOp) {
   return affine(b, x, weight, bias);
 }
 
-static Lowered matmul(Lowering &b, MatmulOp) {
-  FailureOr<Values> operands = b.promote(b.operands());
-  if (failed(operands))
-    return failure();
-  auto [lhs, rhs] = std::pair((*operands)[0], (*operands)[1]);
+static Lowered multiplyMatrices(Lowering &b, Value lhs, Value rhs) {
   if (failed(b.resolveAxis(lhs, -1)) || failed(b.resolveAxis(rhs, -1)))
     return failure();
   prim::Shape left = prim::shapeOf(lhs);
@@ -154,21 +89,93 @@ static Lowered matmul(Lowering &b, MatmulOp) {
                                         leftLabels, rhs, rightLabels));
 }
 
-static Lowered dropout(Lowering &b, DropoutOp op) {
-  Lowered x = b.require(b.operands()[0]);
-  double p = op.getP();
-  if (failed(x) || !b.training || p == 0)
-    return x;
-  Value draw = b.uniform(prim::tensorType(prim::shapeOf(*x), b.getF32Type()));
-  Value kept = b.compare(arith::CmpFPredicate::OGE, draw, p);
-  return b.select(kept, b.mul(*x, p == 1 ? 0 : 1 / (1 - p)), 0.0);
+static Lowered matmul(Lowering &b, MatmulOp) {
+  FailureOr<Values> operands = b.promote(b.operands());
+  if (failed(operands))
+    return failure();
+  return multiplyMatrices(b, (*operands)[0], (*operands)[1]);
 }
 
-static Lowered randnLike(Lowering &b, RandnLikeOp) {
-  Lowered x = b.require(b.operands()[0]);
-  if (failed(x))
+static Lowered embedding(Lowering &b, EmbeddingOp op) {
+  Value table = b.setting(op.getWeightAttr());
+  bool describesOwn = op.getLabel() || op.getCount() || op.getFeatures() || op.getInit();
+  if (table ? describesOwn : !op.getLabel() || !op.getCount() || !op.getFeatures())
+    return b.error() << "needs either a name with `count` and `features`, or `weight`";
+  auto type = table ? cast<RankedTensorType>(table.getType())
+                    : prim::tensorType({*op.getCount(), *op.getFeatures()}, b.defaultFloat);
+  if (type.getRank() != 2 || !type.hasStaticShape() || !isa<FloatType>(type.getElementType()))
+    return b.error() << "needs a float table of shape [count, features], but got " << spell(type);
+
+  int64_t count = type.getDimSize(0);
+  std::optional<int64_t> padding = op.getPaddingIdx();
+  if (padding && (*padding < -count || *padding >= count))
+    return b.error() << "has `padding_idx` " << *padding << ", but " << count << " rows";
+  if (padding && *padding < 0)
+    *padding += count;
+  Initializer standard = {.kind = Initializer::Kind::Normal, .spread = 1, .zeroRow = padding};
+  Lowered weight = table ? table
+                         : b.parameter((*op.getLabel() + ".weight").str(), type,
+                                       op.getInit().value_or(standard), op.getFrozen());
+  Lowered indices = checkIndices(b, b.operands()[0], count, "embedding index");
+  if (failed(weight) || failed(indices))
     return failure();
-  return standardNormal(b, [&] { return b.uniform(x->getType()); });
+
+  Value vectors = b.gather(*weight, *indices);
+  if (!padding)
+    return vectors;
+  Value isPadding = b.compare(arith::CmpIPredicate::eq, *indices, static_cast<double>(*padding));
+  return b.select(b.unreduce(isPadding, prim::rankOf(*indices), prim::shapeOf(vectors)),
+                  b.apply<prim::StopGradientOp>(vectors), vectors);
+}
+
+static Lowered maskScores(Lowering &b, AttentionOp op, Value scores) {
+  prim::Shape shape = prim::shapeOf(scores);
+  if (op.getCausal()) {
+    ArrayRef pairs = ArrayRef(shape).take_back(2);
+    Value query = positions(b, pairs, 0, b.getI32Type());
+    Value isPast =
+        b.compare(arith::CmpIPredicate::sle, positions(b, pairs, 1, b.getI32Type()), query);
+    scores = b.select(expand(b, isPast, shape), scores, -kInfinity);
+  }
+  Value written = b.setting(op.getMaskAttr());
+  if (!written)
+    return scores;
+  Lowered mask = b.fit("a mask", written, holdsBools(written) ? written : scores, shape);
+  if (failed(mask))
+    return failure();
+  return holdsBools(*mask) ? b.select(*mask, scores, -kInfinity) : b.add(scores, *mask);
+}
+
+static Lowered attention(Lowering &b, AttentionOp op) {
+  FailureOr<Values> operands = b.promote(b.operands());
+  auto lacksAxes = [&](Value x) { return failed(b.resolveAxis(x, -2)); };
+  if (failed(operands) || llvm::any_of(*operands, lacksAxes) ||
+      failed(b.resolveStaticAxis(operands->front(), -1)))
+    return failure();
+  auto [query, key, value] = std::tuple((*operands)[0], (*operands)[1], (*operands)[2]);
+  double scale = op.getScale().value_or(1 / std::sqrt(prim::shapeOf(query).back().size()));
+  Value columns = moveAxis(b, key, prim::rankOf(key) - 1, prim::rankOf(key) - 2);
+  Lowered scores = multiplyMatrices(b, query, columns);
+  if (succeeded(scores))
+    scores = maskScores(b, op, b.mul(*scores, scale));
+  if (failed(scores))
+    return failure();
+
+  prim::Shape shape = prim::shapeOf(*scores);
+  int64_t keys = std::ssize(shape) - 1;
+  Value shift = b.unreduce(finiteMaximum(b, *scores, keys), keys, shape);
+  Value powers = b.apply<math::ExpOp>(b.sub(*scores, shift));
+  Value total = b.reduce(prim::Combiner::Sum, powers, keys);
+  // Only a query that sees no key has a total of zero.
+  total = b.select(b.compare(arith::CmpFPredicate::OEQ, total, 0.0), 1.0, total);
+  Lowered mixed = dropOut(b, powers, op.getDropout(), b.trains(op.getTraining()), axesOf(powers));
+  if (succeeded(mixed))
+    mixed = multiplyMatrices(b, *mixed, value);
+  if (failed(mixed))
+    return failure();
+  // Dividing after the product saves a pass over all pairs, forward and backward.
+  Value share = insertAxis(b, b.div(1.0, total), keys);
+  return b.mul(*mixed, expand(b, share, prim::shapeOf(*mixed)));
 }
 
 static Lowered grad(Lowering &b, GradOp) {
@@ -187,16 +194,11 @@ static Lowered stopGradient(Lowering &b, StopGradientOp) {
 }
 
 void addLayerRules(Rules &rules) {
-  rules.add<InputOp>(input);
-  rules.add<OutputOp>(output);
-  rules.add<ParameterOp>(parameter);
-  rules.add<HyperparameterOp>(hyperparameter);
-  rules.add<ConstantOp>(constant);
   rules.add<LinearOp>(linear);
   rules.add<DenseOp>(dense);
   rules.add<MatmulOp>(matmul);
-  rules.add<DropoutOp>(dropout);
-  rules.add<RandnLikeOp>(randnLike);
+  rules.add<EmbeddingOp>(embedding);
+  rules.add<AttentionOp>(attention);
   rules.add<GradOp>(grad);
   rules.add<StopGradientOp>(stopGradient);
 }

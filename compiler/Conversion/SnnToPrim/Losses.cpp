@@ -1,6 +1,6 @@
 // The losses, with PyTorch's meaning.
 
-#include "compiler/Conversion/SnnToPrim/Lowering.h"
+#include "compiler/Conversion/SnnToPrim/Layer.h"
 
 using namespace mlir;
 using arith::CmpFPredicate;
@@ -32,8 +32,7 @@ static auto ofDifference(auto formula) {
   };
 }
 
-static Value huber(Lowering &b, HuberOp op, Value difference) {
-  double delta = op.getDelta();
+static Value huber(Lowering &b, Value difference, double delta) {
   Value distance = b.apply<math::AbsFOp>(difference);
   Value isFar = b.compare(CmpFPredicate::OGE, distance, delta);
   // An infinity in the branch that is not taken would make the gradient 0 * inf.
@@ -43,8 +42,35 @@ static Value huber(Lowering &b, HuberOp op, Value difference) {
   return b.select(isFar, line, square);
 }
 
+static Value smoothL1(Lowering &b, SmoothL1Op op, Value difference) {
+  return op.getBeta() == 0 ? b.apply<math::AbsFOp>(difference)
+                           : b.div(huber(b, difference, op.getBeta()), op.getBeta());
+}
+
+static Lowered klDivergence(Lowering &b, KlDivOp op) {
+  FailureOr<Values> operands = b.alignOperands();
+  if (failed(operands))
+    return failure();
+  auto [logP, target] = std::pair((*operands)[0], (*operands)[1]);
+  Value losses = op.getLogTarget() ? b.mul(b.apply<math::ExpOp>(target), b.sub(target, logP))
+                                   : b.sub(xlogy(b, target, target), b.mul(target, logP));
+  if (op.getReduction() != "batchmean")
+    return reduceLosses(b, op.getReduction(), losses);
+  prim::Shape shape = prim::shapeOf(logP);
+  return b.div(b.sumAll(losses),
+               b.countElements(ArrayRef(shape).take_front(), getElementTypeOrSelf(losses)));
+}
+
+/// Multiplies by a setting that broadcasts to `x`, if there is one.
+static Lowered weighBy(Lowering &b, Value x, Attribute setting, StringRef what) {
+  Lowered weight = setting ? b.fit(what, b.setting(setting), x, prim::shapeOf(x)) : Value();
+  if (failed(weight))
+    return failure();
+  return *weight ? b.mul(x, *weight) : x;
+}
+
 /// A loss of a prediction and a target that does not broadcast.
-static auto ofBinaryTarget(Value (*formula)(Lowering &, Value, Value)) {
+static auto ofBinaryTarget(auto formula) {
   return [formula](Lowering &b, auto op) -> Lowered {
     FailureOr<Values> operands = b.promote(b.operands());
     if (failed(operands))
@@ -53,25 +79,31 @@ static auto ofBinaryTarget(Value (*formula)(Lowering &, Value, Value)) {
     if (!prim::shapeOf(target).empty() && target.getType() != x.getType())
       return b.error() << "needs a target of " << spellType(x) << " or a scalar, but got "
                        << spellType(target);
-    return reduceLosses(b, op.getReduction(), formula(b, x, target));
+    Lowered losses = formula(b, op, x, target);
+    if (succeeded(losses))
+      losses = weighBy(b, *losses, op.getWeightAttr(), "a weight");
+    if (failed(losses))
+      return failure();
+    return reduceLosses(b, op.getReduction(), *losses);
   };
 }
 
-static void checkProbability(Lowering &b, Value x, StringRef message) {
-  Value notBelow = b.compare(CmpFPredicate::OGE, x, 0.0);
-  Value notAbove = b.compare(CmpFPredicate::OLE, x, 1.0);
-  prim::CheckOp::create(b, b.apply<arith::AndIOp>(notBelow, notAbove), x, message);
-}
-
-static Value bce(Lowering &b, Value p, Value target) {
-  checkProbability(b, p, "probability is outside 0 to 1");
-  checkProbability(b, target, "target is outside 0 to 1");
+static Value bce(Lowering &b, BceOp, Value p, Value target) {
+  checkProbability(b, p, "probability");
+  checkProbability(b, target, "target");
   return b.apply<prim::BinaryCrossEntropyOp>(p, target);
 }
 
-static Value bceWithLogits(Lowering &b, Value logits, Value target) {
+static Lowered bceWithLogits(Lowering &b, BceWithLogitsOp op, Value logits, Value target) {
   Value line = b.mul(b.sub(1.0, target), logits);
-  return b.add(line, b.apply<prim::SoftplusOp>(b.neg(logits)));
+  Value bend = b.apply<prim::SoftplusOp>(b.neg(logits));
+  if (!op.getPosWeight())
+    return b.add(line, bend);
+  Lowered gain =
+      b.fit("`pos_weight`", b.setting(op.getPosWeightAttr()), logits, prim::shapeOf(logits));
+  if (failed(gain))
+    return failure();
+  return b.add(line, b.mul(bend, b.add(b.mul(b.sub(*gain, 1.0), target), 1.0)));
 }
 
 namespace {
@@ -87,51 +119,52 @@ struct CrossEntropy {
   Value checkLabels(Value labels);
 
   Lowering &b;
-  CrossEntropyOp op;
+  StringRef reduction;
+  std::optional<int64_t> ignored;
+  double smoothing;
+  /// Whether the logits are logarithms of probabilities already.
+  bool isNormalized;
   Value logits;
   /// Null, or of the logits' shape.
   Value weights;
   int64_t axis;
   prim::Shape shape = prim::shapeOf(logits);
   int64_t classes = shape[axis].size();
-  double smoothing = op.getLabelSmoothing();
   double smoothingPerClass = smoothing / static_cast<double>(classes);
 };
 
 } // namespace
 
 Value CrossEntropy::checkLabels(Value labels) {
-  Value notBelow = b.compare(CmpIPredicate::sge, labels, 0.0);
-  Value notAbove = b.compare(CmpIPredicate::slt, labels, static_cast<double>(classes));
-  Value valid = b.apply<arith::AndIOp>(notBelow, notAbove);
+  Value valid = isWithin(b, labels, 0.0, static_cast<double>(classes - 1));
   Value kept;
-  if (std::optional<int64_t> ignored = op.getIgnoreIndex()) {
+  if (ignored) {
     kept = b.compare(CmpIPredicate::ne, labels, static_cast<double>(*ignored));
-    valid = b.apply<arith::OrIOp>(valid, b.apply<arith::XOrIOp>(kept, 1.0));
+    valid = either(b, valid, b.apply<arith::XOrIOp>(kept, 1.0));
   }
-  prim::CheckOp::create(b, valid, labels, "label is outside 0 to " + std::to_string(classes - 1));
+  b.check(valid, labels, "label is outside 0 to " + Twine(classes - 1));
   return kept;
 }
 
 Value CrossEntropy::ofLabels(Value labels) {
   Value kept = checkLabels(labels);
-  // In i32, a label takes one lane beside its f32 logit.
-  Value wanted = b.unreduce(b.convert(labels, b.getI32Type()), axis, shape);
-  Value iota = prim::IotaOp::create(b, prim::tensorType({classes}, b.getI32Type()));
-  Value isLabel = b.compare(CmpIPredicate::eq, b.broadcast(iota, axis, shape), wanted);
-  // Multiplying by a mask would turn another class's logit of -inf into NaN.
-  auto pick = [&](Value x) { return sumClasses(b.select(isLabel, x, 0.0)); };
-
-  Exponentials parts(b, logits, axis);
-  Value logTotal = b.apply<math::LogOp>(parts.total);
-  Value losses = b.sub(logTotal, pick(parts.shifted));
+  Value isLabel = marksOf(b, labels, axis, classes);
+  Value shifted = logits;
+  Value logTotal;
+  if (!isNormalized) {
+    Exponentials parts(b, logits, axis);
+    shifted = parts.shifted;
+    logTotal = b.apply<math::LogOp>(parts.total);
+  }
+  Value picked = pick(b, shifted, isLabel, axis);
+  Value losses = logTotal ? b.sub(logTotal, picked) : b.neg(picked);
   Value shares;
   if (weights) {
-    shares = pick(weights);
+    shares = pick(b, weights, isLabel, axis);
     losses = b.mul(losses, shares);
   }
   if (smoothing != 0) {
-    Value ofAll = sumClasses(weigh(b.sub(b.unreduce(logTotal, axis, shape), parts.shifted)));
+    Value ofAll = sumClasses(weigh(b.sub(b.unreduce(logTotal, axis, shape), shifted)));
     losses = b.mul(losses, 1 - smoothing);
     losses = b.add(losses, b.mul(ofAll, smoothingPerClass));
   }
@@ -140,14 +173,14 @@ Value CrossEntropy::ofLabels(Value labels) {
     losses = b.select(kept, losses, 0.0);
     shares = shares ? b.select(kept, shares, 0.0) : b.convert(kept, getElementTypeOrSelf(logits));
   }
-  return reduceLosses(b, op.getReduction(), losses, shares);
+  return reduceLosses(b, reduction, losses, shares);
 }
 
 Value CrossEntropy::ofProbabilities(Value target) {
   if (smoothing != 0)
     target = b.add(b.mul(target, 1 - smoothing), smoothingPerClass);
   Value terms = weigh(b.mul(target, logSoftmax(b, logits, axis)));
-  return reduceLosses(b, op.getReduction(), b.neg(sumClasses(terms)));
+  return reduceLosses(b, reduction, b.neg(sumClasses(terms)));
 }
 
 static Lowered classWeights(Lowering &b, Value logits, int64_t axis) {
@@ -163,7 +196,9 @@ static Lowered classWeights(Lowering &b, Value logits, int64_t axis) {
   return b.broadcast(b.apply<prim::StopGradientOp>(promoted->back()), axis, shape);
 }
 
-static Lowered crossEntropy(Lowering &b, CrossEntropyOp op) {
+template <typename Op>
+static Lowered crossEntropy(Lowering &b, Op op) {
+  constexpr bool kIsNll = std::is_same_v<Op, NllOp>;
   Lowered logits = b.require(b.operands()[0]);
   if (failed(logits))
     return failure();
@@ -186,9 +221,16 @@ static Lowered crossEntropy(Lowering &b, CrossEntropyOp op) {
   if (failed(target))
     return failure();
 
-  CrossEntropy loss{b, op, *logits, *weights, *axis};
+  double smoothing = 0;
+  if constexpr (!kIsNll)
+    smoothing = op.getLabelSmoothing();
+  CrossEntropy loss{
+      b, op.getReduction(), op.getIgnoreIndex(), smoothing, kIsNll, *logits, *weights, *axis};
   if (target->getType() == labelsType)
     return loss.ofLabels(*target);
+  if (kIsNll)
+    return b.error() << "needs labels of " << spell(labelsType) << ", but got "
+                     << spellType(*target);
   if (target->getType() != logits->getType())
     return b.error() << "needs labels of " << spell(labelsType) << " or probabilities of "
                      << spellType(*logits) << ", but got " << spellType(*target);
@@ -198,11 +240,12 @@ static Lowered crossEntropy(Lowering &b, CrossEntropyOp op) {
 }
 
 /// An optimizer's rule only checks the loss: the entries decide what to do with it.
-static Lowered scalarLoss(Lowering &b, Operation *) {
+static LogicalResult scalarLoss(Lowering &b, Operation *) {
   Lowered loss = b.require(b.operands()[0]);
   if (succeeded(loss) && !prim::shapeOf(*loss).empty())
     return b.error() << "needs a scalar loss, but got " << spellType(*loss)
                      << "; reduce it with `mean` or `sum`";
+  b.loss = loss.value_or(Value());
   return loss;
 }
 
@@ -210,11 +253,15 @@ void addLossRules(Rules &rules) {
   rules.add<MseOp>(ofDifference([](Lowering &b, MseOp, Value d) { return b.mul(d, d); }));
   rules.add<L1Op>(
       ofDifference([](Lowering &b, L1Op, Value d) { return b.apply<math::AbsFOp>(d); }));
-  rules.add<HuberOp>(ofDifference(huber));
+  rules.add<HuberOp>(
+      ofDifference([](Lowering &b, HuberOp op, Value d) { return huber(b, d, op.getDelta()); }));
+  rules.add<SmoothL1Op>(ofDifference(smoothL1));
+  rules.add<KlDivOp>(klDivergence);
   rules.add<BceOp>(ofBinaryTarget(bce));
   rules.add<BceWithLogitsOp>(ofBinaryTarget(bceWithLogits));
-  rules.add<CrossEntropyOp>(crossEntropy);
-  rules.add<SgdOp, AdamOp, AdamWOp, RmspropOp>(scalarLoss);
+  rules.add<CrossEntropyOp, NllOp>([](Lowering &b, auto op) { return crossEntropy(b, op); });
+  rules.add<SgdOp, AdamOp, AdamWOp, RmspropOp, AdagradOp, AdadeltaOp, AdamaxOp, RadamOp>(
+      scalarLoss);
 }
 
 } // namespace smallnn::snn

@@ -7,10 +7,32 @@ using namespace mlir;
 namespace smallnn::snn {
 
 Rules::Rules() {
+  addSurfaceRules(*this);
   addLayerRules(*this);
+  addEinsumRules(*this);
+  addScanRules(*this);
+  addRecurrentRules(*this);
+  addConvolutionRules(*this);
+  addPoolingRules(*this);
+  addNormRules(*this);
+  addSamplingRules(*this);
   addElementwiseRules(*this);
   addAxisRules(*this);
+  addIndexingRules(*this);
+  addReductionRules(*this);
   addLossRules(*this);
+}
+
+FailureOr<Values> Rules::asResults(Lowered result) {
+  if (failed(result))
+    return failure();
+  return Values{*result};
+}
+
+FailureOr<Values> Rules::asResults(LogicalResult status) {
+  if (failed(status))
+    return failure();
+  return Values();
 }
 
 const Rules::Rule *Rules::find(Operation *op) const {
@@ -18,54 +40,98 @@ const Rules::Rule *Rules::find(Operation *op) const {
   return found == rules.end() ? nullptr : &found->second;
 }
 
-static bool declaresF64(Operation &op) {
-  auto type = op.getAttrOfType<TypeAttr>(kDeclaredTypeAttr);
-  return type && getElementTypeOrSelf(type.getValue()).isF64();
+/// The ops that `op` cannot do without.
+static SmallVector<Operation *> prerequisites(Operation *op) {
+  SmallVector<Operation *> ops;
+  for (Value operand : op->getOperands())
+    if (Operation *source = operand.getDefiningOp())
+      ops.push_back(source);
+  if (auto scan = dyn_cast<ScanOp>(op))
+    for (Operation &inner : *scan.getBody())
+      if (isa<YieldOp, CheckOp>(inner))
+        ops.push_back(&inner);
+  return ops;
 }
 
 LogicalResult Lowering::lower(ModelOp model, ArrayRef<Operation *> roots) {
-  Block &body = *model.getBody();
-  defaultFloat = llvm::any_of(body, declaresF64) ? Type(getF64Type()) : getF32Type();
+  defaultFloat = getF32Type();
+  model.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    places.try_emplace(op, places.size());
+    auto type = op->getAttrOfType<TypeAttr>(kDeclaredTypeAttr);
+    if (type && getElementTypeOrSelf(type.getValue()).isF64())
+      defaultFloat = getF64Type();
+  });
+  for (SmallVector<Operation *> pending(roots); !pending.empty();)
+    if (Operation *op = pending.pop_back_val(); needed.insert(op).second)
+      llvm::append_range(pending, prerequisites(op));
+  return lowerNeeded(*model.getBody());
+}
 
-  DenseSet<Operation *> needed(roots.begin(), roots.end());
-  for (Operation &op : llvm::reverse(body))
-    if (needed.contains(&op))
-      for (Value operand : op.getOperands())
-        needed.insert(operand.getDefiningOp());
-
-  // Numbering streams by position makes an op's draws independent of which others are needed.
-  constexpr int64_t kStreamsPerOp = 16;
-  for (auto [position, op] : llvm::enumerate(body)) {
-    nextStream = static_cast<int64_t>(position) * kStreamsPerOp;
+LogicalResult Lowering::lowerNeeded(Block &block) {
+  for (Operation &op : block)
     if (needed.contains(&op) && failed(lower(&op)))
+      return failure();
+  return success();
+}
+
+FailureOr<Values> Lowering::lowerBody(Block &body, ArrayRef<Value> arguments) {
+  for (auto [argument, value] : llvm::zip_equal(body.getArguments(), arguments))
+    lowered[argument] = value;
+  Operation *owner = current;
+  if (failed(lowerNeeded(body)))
+    return failure();
+  current = owner;
+  setLoc(owner->getLoc());
+  return currentOperands;
+}
+
+LogicalResult Lowering::lower(Operation *op) {
+  current = op;
+  draws = 0;
+  setLoc(op->getLoc());
+  currentOperands = llvm::map_to_vector<3>(writtenOperands(op),
+                                           [&](OpFoldResult written) { return operand(written); });
+
+  const Rules::Rule *rule = rules.find(op);
+  if (!rule)
+    return error() << "has no decomposition into primitives";
+  FailureOr<Values> results = (*rule)(*this, op);
+  if (failed(results))
+    return failure();
+  if (op->getNumResults() > results->size())
+    return error() << "gives " << results->size() << " of the " << op->getNumResults()
+                   << " results that are named here";
+  for (auto [result, value] : llvm::zip(op->getResults(), *results)) {
+    lowered[result] = value;
+    if (failed(checkLimits(getLoc(), prim::shapeOf(value))))
       return failure();
   }
   return success();
 }
 
-LogicalResult Lowering::lower(Operation *op) {
-  current = op;
-  setLoc(op->getLoc());
-  currentOperands.clear();
-  for (OpFoldResult operand : writtenOperands(op)) {
-    if (auto value = dyn_cast<Value>(operand)) {
-      currentOperands.push_back(resultOf(value.getDefiningOp()));
-      continue;
-    }
-    Literal literal = *readLiteral(cast<Attribute>(operand));
-    currentOperands.push_back(
-        *materialize(*this, op, literal, prim::tensorType(literal.shape, defaultFloat)));
-    literals[currentOperands.back()] = std::move(literal);
-  }
+Value Lowering::operand(OpFoldResult written) {
+  if (auto value = dyn_cast<Value>(written))
+    return lowered.at(value);
+  Literal literal = *readLiteral(cast<Attribute>(written));
+  Value value =
+      *materialize(*this, current, literal, prim::tensorType(literal.shape, defaultFloat));
+  literals[value] = std::move(literal);
+  return value;
+}
 
-  const Rules::Rule *rule = rules.find(op);
-  if (!rule)
-    return error() << "has no decomposition into primitives";
-  Lowered result = (*rule)(*this, op);
-  if (failed(result))
-    return failure();
-  results[op] = *result;
-  return checkLimits(getLoc(), prim::shapeOf(*result));
+Value Lowering::setting(Attribute written) {
+  if (!written || readFlag(written))
+    return {};
+  if (auto reference = dyn_cast<OperandAttr>(written))
+    return operand(current->getOperand(reference.getIndex()));
+  return operand(written);
+}
+
+Lowered Lowering::scalarSetting(StringRef key, Attribute written, Type element) {
+  Value value = setting(written);
+  if (prim::rankOf(value) != 0)
+    return error() << "needs `" << key << "` to be a scalar, but got " << spellType(value);
+  return convertOperand(value, element);
 }
 
 const Literal *Lowering::literalOf(Value value) const {
@@ -147,6 +213,19 @@ FailureOr<prim::Shape> Lowering::broadcastShapes(ArrayRef<prim::Extent> lhs,
   return shape;
 }
 
+Lowered Lowering::fit(StringRef what, Value value, Value target, ArrayRef<prim::Extent> shape) {
+  Lowered converted = convertOperand(value, getElementTypeOrSelf(target));
+  if (failed(converted) || failed(promote({target, value}, Domain::Any)))
+    return failure();
+  prim::Shape own = prim::shapeOf(value);
+  auto fits = [](auto pair) { return get<0>(pair) == 1 || get<0>(pair) == get<1>(pair); };
+  if (own.size() > shape.size() ||
+      !llvm::all_of(llvm::zip(llvm::reverse(own), llvm::reverse(shape)), fits))
+    return error() << "cannot broadcast " << what << " of " << spellType(value) << " to "
+                   << prim::toString(shape);
+  return expand(*this, *converted, shape);
+}
+
 FailureOr<Values> Lowering::broadcastTogether(ArrayRef<Value> values) {
   FailureOr<prim::Shape> shape = prim::Shape();
   for (Value value : values)
@@ -179,9 +258,37 @@ FailureOr<int64_t> Lowering::resolveStaticAxis(Value x, int64_t axis) {
   return resolved;
 }
 
+FailureOr<Axes> Lowering::resolveAxes(Value x, ArrayRef<int64_t> axes) {
+  Axes resolved;
+  for (int64_t written : axes) {
+    FailureOr<int64_t> axis = resolveAxis(x, written);
+    if (failed(axis))
+      return failure();
+    if (llvm::is_contained(resolved, *axis))
+      return error() << "names axis " << *axis << " twice";
+    resolved.push_back(*axis);
+  }
+  return resolved;
+}
+
+void Lowering::check(Value condition, Value value, const Twine &message) {
+  prim::CheckOp::create(*this, condition, value, message.str());
+}
+
 Value Lowering::uniform(Type type) {
+  // An op's streams are a run of its own in each of many ranges.
+  constexpr int64_t kRun = 16;
+  constexpr int64_t kRange = kRun * kMaxOps;
+  int64_t stream = draws / kRun * kRange + places.at(current) * kRun + draws % kRun;
+  ++draws;
+
   Value seed = read(*this, declarations.seed);
-  return prim::RandomOp::create(*this, type, seed, read(*this, declarations.step), nextStream++);
+  Value counter = read(*this, declarations.step);
+  // A prime above any length, so that steps and iterations do not meet.
+  constexpr double kIterations = 0x1p32 + 15;
+  for (InScan *scan : scans)
+    counter = plus(*this, times(*this, counter, kIterations), scan->position());
+  return prim::RandomOp::create(*this, type, seed, counter, stream);
 }
 
 Lowered Lowering::parameter(StringRef label, RankedTensorType type, const Initializer &init,
@@ -189,10 +296,28 @@ Lowered Lowering::parameter(StringRef label, RankedTensorType type, const Initia
   FailureOr<prim::SlotOp> slot = declarations.parameter(current, label, type, init);
   if (failed(slot))
     return failure();
-  Value value = read(*this, *slot);
+  // The gradient is taken outside every scan.
+  Value value = read(isInScan() ? scans.front()->outside : *this, *slot);
   if (!frozen)
     trainables[*slot] = value;
   return value;
+}
+
+Lowering::InScan::InScan(Lowering &b, prim::Extent length)
+    : draft(b.getLoc()), outside(b), b(b), length(length) {
+  b.scans.push_back(this);
+  b.setInsertionPointToEnd(draft.body());
+}
+
+Lowering::InScan::~InScan() {
+  b.scans.pop_back();
+  b.restoreInsertionPoint(outside.saveInsertionPoint());
+}
+
+Value Lowering::InScan::position() {
+  if (!argument)
+    argument = draft.addSequence(positions(outside, length, 0, b.getI64Type()));
+  return argument;
 }
 
 } // namespace smallnn::snn

@@ -5,14 +5,24 @@
 
 namespace smallnn::snn {
 
-inline bool isOptimizer(mlir::Operation *op) {
-  return mlir::isa<SgdOp, AdamOp, AdamWOp, RmspropOp>(op);
-}
+/// An optimizer op, and the parameters that it trains.
+struct Group {
+  mlir::Operation *op;
+  /// All that `prim.optimize` needs to know of it.
+  prim::OptimizeOp::Properties properties;
+  /// Counts its steps.
+  prim::SlotOp step;
+  llvm::SmallVector<prim::SlotOp> parameters;
+};
 
-/// Declares an optimizer's numbers as hyperparameters, and gives all that `prim.optimize` needs to
-/// know of it.
-mlir::FailureOr<prim::OptimizeOp::Properties> declareOptimizer(mlir::Operation *op,
-                                                               Declarations &declarations);
+/// Checks that a model's optimizers go together.
+mlir::LogicalResult checkOptimizers(llvm::ArrayRef<mlir::Operation *> ops);
+
+/// Declares the optimizers' numbers as hyperparameters, and divides the model's parameters that are
+/// not frozen among them.
+mlir::FailureOr<llvm::SmallVector<Group, 1>> declareGroups(llvm::ArrayRef<mlir::Operation *> ops,
+                                                           llvm::ArrayRef<prim::SlotOp> parameters,
+                                                           Declarations &declarations);
 
 } // namespace smallnn::snn
 

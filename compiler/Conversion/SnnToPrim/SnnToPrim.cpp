@@ -3,6 +3,7 @@
 #include "compiler/Conversion/SnnToPrim/Lowering.h"
 #include "compiler/Conversion/SnnToPrim/Optimizers.h"
 #include "compiler/Passes.h"
+#include "mlir/IR/Iterators.h"
 
 namespace smallnn {
 #define GEN_PASS_DEF_SNNTOPRIM
@@ -23,12 +24,16 @@ public:
   LogicalResult run();
 
 private:
-  LogicalResult checkAndDeclare(ArrayRef<Operation *> ops);
+  /// Gives the parameters that are not frozen.
+  FailureOr<SmallVector<prim::SlotOp>> checkAndDeclare();
+  /// The outputs, assignments and checks that an entry carries out.
+  SmallVector<Operation *> effectsIn(EntryKind kind);
   /// Decomposes what `roots` need into an entry. It is known not to fail.
   Lowering beginEntry(EntryKind kind, ArrayRef<Operation *> roots);
   /// Begins an entry that computes the loss, and adds that to the loss sum.
   Lowering beginLossEntry(EntryKind kind);
-  ValueRange differentiate(Lowering &b);
+  /// Gives the gradient of each parameter that the entry reads and a group trains.
+  llvm::MapVector<prim::SlotOp, Value> differentiate(Lowering &b);
   LogicalResult buildTrain();
   void buildGradients();
 
@@ -36,7 +41,7 @@ private:
   Rules rules;
   prim::Program program;
   Declarations declarations;
-  Operation *optimizer = nullptr;
+  SmallVector<Group, 1> groups;
   prim::SlotOp lossSum;
 };
 
@@ -44,101 +49,130 @@ private:
 
 // Decomposing every op once, into a block that is thrown away, finds the errors in ops that no
 // entry needs, and declares the slots in the order in which they were written.
-LogicalResult Conversion::checkAndDeclare(ArrayRef<Operation *> ops) {
+FailureOr<SmallVector<prim::SlotOp>> Conversion::checkAndDeclare() {
+  SmallVector<Operation *> ops;
+  model.getBody()->walk([&](Operation *op) { ops.push_back(op); });
   Block scratch;
   prim::Builder builder(model.getLoc(), model.getContext());
   builder.setInsertionPointToEnd(&scratch);
-  return Lowering(builder, rules, declarations, /*training=*/true).lower(model, ops);
+  Lowering b(builder, rules, declarations, EntryKind::Train);
+  if (failed(b.lower(model, ops)))
+    return failure();
+  return llvm::to_vector(b.trainables.keys());
+}
+
+SmallVector<Operation *> Conversion::effectsIn(EntryKind kind) {
+  return llvm::filter_to_vector(llvm::make_pointer_range(*model.getBody()), [&](Operation *op) {
+    if (Attribute entries = op->getAttr("entries"))
+      return llvm::is_contained(*readEntries(entries), kind);
+    return isa<AssignOp, CheckOp>(op) || (isa<OutputOp>(op) && kind == EntryKind::Predict);
+  });
 }
 
 Lowering Conversion::beginEntry(EntryKind kind, ArrayRef<Operation *> roots) {
-  bool training = kind == EntryKind::Train || kind == EntryKind::Gradients;
-  Lowering b(program.appendTo(kind, model.getLoc()), rules, declarations, training);
+  Lowering b(program.appendTo(kind, model.getLoc()), rules, declarations, kind);
   if (failed(b.lower(model, roots)))
     llvm::reportFatalInternalError("an op that was checked did not decompose");
   return b;
 }
 
 Lowering Conversion::beginLossEntry(EntryKind kind) {
-  Lowering b = beginEntry(kind, optimizer);
-  Value loss = b.convert(b.resultOf(optimizer), b.getF64Type());
+  SmallVector<Operation *> roots = effectsIn(kind);
+  roots.push_back(groups.front().op);
+  Lowering b = beginEntry(kind, roots);
+  b.setLoc(groups.front().op->getLoc());
+  Value loss = b.convert(b.loss, b.getF64Type());
   Value share = b.mul(loss, b.countElements({prim::Symbol::Rows}, b.getF64Type()));
   write(b, lossSum, b.add(read(b, lossSum), share));
   return b;
 }
 
-ValueRange Conversion::differentiate(Lowering &b) {
-  auto parameters = llvm::to_vector(llvm::make_second_range(b.trainables));
-  return prim::GradOp::create(b, b.resultOf(optimizer), parameters).getResults();
+llvm::MapVector<prim::SlotOp, Value> Conversion::differentiate(Lowering &b) {
+  llvm::MapVector<prim::SlotOp, Value> values;
+  for (const Group &group : groups)
+    for (prim::SlotOp slot : group.parameters)
+      if (Value value = b.trainables.lookup(slot))
+        values[slot] = value;
+  if (values.empty())
+    return values;
+  auto grad = prim::GradOp::create(b, b.loss, llvm::to_vector(values.values()));
+  llvm::copy(grad.getResults(), values.values().begin());
+  return values;
 }
 
 LogicalResult Conversion::buildTrain() {
-  FailureOr<prim::OptimizeOp::Properties> properties = declareOptimizer(optimizer, declarations);
-  if (failed(properties))
-    return failure();
   Lowering b = beginLossEntry(EntryKind::Train);
-  if (b.trainables.empty())
-    return opError(optimizer) << "has nothing to train: the loss depends on no parameter that is "
-                                 "not frozen";
+  llvm::MapVector<prim::SlotOp, Value> steps;
+  steps[declarations.step] = read(b, declarations.step);
+  llvm::MapVector<prim::SlotOp, Value> gradients = differentiate(b);
+  if (gradients.empty())
+    return opError(groups.front().op)
+           << "has nothing to train: the loss depends on no parameter that is not frozen";
 
-  properties->parameters =
-      b.getArrayAttr(llvm::map_to_vector(b.trainables.keys(), [](prim::SlotOp slot) -> Attribute {
-        return FlatSymbolRefAttr::get(slot.getSymNameAttr());
-      }));
-  Value step = read(b, declarations.step);
-  SmallVector<Value> operands = {step};
-  llvm::append_range(operands, differentiate(b));
-  prim::OptimizeOp::create(b, TypeRange(), operands, *properties);
-  write(b, declarations.step, b.apply<arith::AddIOp>(step, 1.0));
+  for (Group &group : groups) {
+    b.setLoc(group.op->getLoc());
+    if (!steps.contains(group.step))
+      steps[group.step] = read(b, group.step);
+    SmallVector<Value> operands = {steps[group.step]};
+    SmallVector<Attribute> symbols;
+    for (prim::SlotOp slot : group.parameters) {
+      if (Value gradient = gradients.lookup(slot)) {
+        operands.push_back(gradient);
+        symbols.push_back(FlatSymbolRefAttr::get(slot.getSymNameAttr()));
+      }
+    }
+    group.properties.parameters = b.getArrayAttr(symbols);
+    if (!symbols.empty())
+      prim::OptimizeOp::create(b, TypeRange(), operands, group.properties);
+  }
+  for (auto [slot, step] : steps)
+    write(b, slot, plus(b, step, 1.0));
   return success();
 }
 
 void Conversion::buildGradients() {
   Lowering b = beginLossEntry(EntryKind::Gradients);
-  for (auto [trainable, gradient] : llvm::zip_equal(b.trainables, differentiate(b))) {
-    prim::SlotOp parameter = trainable.first;
+  for (auto [parameter, gradient] : differentiate(b))
     write(b,
           program.addSlot(parameter.getLoc(), prim::Role::Gradient, parameter.getLabel(),
                           parameter.getType()),
           gradient);
-  }
 }
 
 LogicalResult Conversion::run() {
-  auto ops = llvm::to_vector(llvm::make_pointer_range(*model.getBody()));
-  auto outputs = llvm::filter_to_vector(ops, llvm::IsaPred<OutputOp>);
-  auto optimizers = llvm::filter_to_vector(ops, isOptimizer);
-  if (failed(checkAndDeclare(ops)))
+  auto optimizers = llvm::filter_to_vector(llvm::make_pointer_range(*model.getBody()), isOptimizer);
+  FailureOr<SmallVector<prim::SlotOp>> parameters = checkAndDeclare();
+  if (failed(parameters) || failed(checkOptimizers(optimizers)))
     return failure();
-  if (outputs.empty() && optimizers.empty())
+
+  SmallVector<Operation *> effects = effectsIn(EntryKind::Predict);
+  if (effects.empty() && optimizers.empty())
     return emitError(model.getLoc(),
                      "the model computes nothing: add an `output`, or an optimizer such as `adam`");
-  if (optimizers.size() > 1)
-    return opError(optimizers[1])
-        .append("is a second optimizer, but a model has one; add the losses together")
-        .attachNote(optimizers[0]->getLoc())
-        .append("the first is here");
-
   if (!optimizers.empty()) {
-    optimizer = optimizers.front();
-    lossSum = program.addSlot(optimizer->getLoc(), prim::Role::LossSum, "loss_sum",
+    lossSum = program.addSlot(optimizers.front()->getLoc(), prim::Role::LossSum, "loss_sum",
                               prim::tensorType({}, Float64Type::get(model.getContext())));
+    FailureOr<SmallVector<Group, 1>> declared =
+        declareGroups(optimizers, *parameters, declarations);
+    if (failed(declared))
+      return failure();
+    groups = std::move(*declared);
     if (failed(buildTrain()))
       return failure();
     buildGradients();
     beginLossEntry(EntryKind::Evaluate);
   }
-  if (!outputs.empty())
-    beginEntry(EntryKind::Predict, outputs);
+  if (optimizers.empty() || llvm::any_of(effects, llvm::IsaPred<OutputOp>))
+    beginEntry(EntryKind::Predict, effects);
   return success();
 }
 
 /// Literals leave a constant of the default type behind, and `randn_like` its operand.
 static void eraseUnusedOps(ModuleOp module) {
-  for (prim::EntryOp entry : module.getOps<prim::EntryOp>())
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*entry.getBody())))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 static LogicalResult convert(ModuleOp module) {

@@ -93,6 +93,7 @@ static const llvm::StringMap<StringRef> &formats() {
       {"arith.extsi", "{T}({sa})"},
       {"arith.sitofp", "{T}({sa})"},
       {"arith.fptosi", "{T}({S}({a}))"},
+      {"arith.remf", "fmod{f}({a}, {b})"},
       {"math.absf", "fabs{f}({a})"},
       {"math.floor", "floor{f}({a})"},
       {"math.ceil", "ceil{f}({a})"},

@@ -20,7 +20,7 @@ snn.model @idle {}
 snn.model @two_optimizers {
   // expected-note @below {{the first is here}}
   adam 1
-  // expected-error @below {{`sgd` is a second optimizer, but a model has one}}
+  // expected-error @below {{`sgd` is a second optimizer, so each needs a name}}
   sgd 1
 }
 
