@@ -47,7 +47,9 @@ add_library(SmallnnCompiler STATIC
   Schedule/BlockRegisters.cpp
   Schedule/ChooseLayouts.cpp
   Schedule/Distribute.cpp
+  Schedule/FormsForCores.cpp
   Schedule/Fuse.cpp
+  Schedule/GPU/FormsForBlocks.cpp
   Schedule/GPU/MapThreads.cpp
   Schedule/GPU/PadBuffers.cpp
   Schedule/GPU/SplitReductions.cpp

@@ -8,6 +8,7 @@ add_executable(fuzz-tests
   RandomModel.cpp
   RandomModelTest.cpp
   Runner.cpp
+  Structures.cpp
   Trial.cpp
   # The oracle must visit the rows in a fit's order, which the API does not tell.
   ${PROJECT_SOURCE_DIR}/runtime/Shuffle.cpp

@@ -7,15 +7,6 @@
 namespace smallnn::fuzz {
 namespace {
 
-std::string spell(const Shape &shape) {
-  std::vector<std::string> extents;
-  for (int64_t extent : shape)
-    extents.push_back(extent == SNN_ROWS   ? "rows"
-                      : extent == SNN_TIME ? "time"
-                                           : std::to_string(extent));
-  return fmt::format("[{}]", fmt::join(extents, ", "));
-}
-
 std::string annotation(std::string_view type, const Shape &shape) {
   return fmt::format(" : {}{}", type, shape.empty() ? "" : spell(shape));
 }
@@ -37,6 +28,19 @@ int64_t fixedElements(const Shape &shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, [](int64_t count, int64_t extent) {
     return isFixed(extent) ? count * extent : count;
   });
+}
+
+std::string spell(const Shape &shape) {
+  std::vector<std::string> extents;
+  for (int64_t extent : shape)
+    extents.push_back(extent == SNN_ROWS   ? "rows"
+                      : extent == SNN_TIME ? "time"
+                                           : std::to_string(extent));
+  return fmt::format("[{}]", fmt::join(extents, ", "));
+}
+
+size_t axisOf(const Shape &shape, int64_t extent) {
+  return std::ranges::find(shape, extent) - shape.begin();
 }
 
 bool broadcastsTo(const Shape &shape, const Shape &target) {
@@ -97,11 +101,32 @@ Value Graph::map(std::string_view op, const std::vector<Value> &operands,
   return apply(op, operands, result, settings);
 }
 
+Value Graph::layer(std::string_view op, const Value &x, Shape result, std::string_view settings) {
+  return define(fmt::format("{} \"{}\" {}", op, nameForLine(), x.text), std::move(result),
+                settings);
+}
+
 Value Graph::linear(const Value &x, int64_t features, std::string_view settings) {
   Shape result = x.shape;
   result.back() = features;
-  return define(fmt::format("linear \"{}\" {}, features = {}", nameForLine(), x.text, features),
-                result, settings);
+  return layer("linear", x, result,
+               fmt::format("features = {}{}{}", features, settings.empty() ? "" : ", ", settings));
+}
+
+Value Graph::scan(const Value &sequence, size_t axis, const Value &initial, bool stacks,
+                  std::string_view settings,
+                  const std::function<Value(const Value &, const Value &)> &body) {
+  const std::string name = "%" + nameForLine();
+  lines.push_back(
+      fmt::format("{0}_last, {0}_all = scan {0}_step in {1}, {0}_carried = {2}, axis = {3}, {4} {{",
+                  name, sequence.text, initial.text, axis, settings));
+  Shape step = sequence.shape;
+  step.erase(step.begin() + axis);
+  Value next = body({name + "_step", step}, {name + "_carried", initial.shape});
+  lines.push_back(fmt::format("yield {0}, {0} }}", next.text));
+  if (stacks)
+    next.shape.insert(next.shape.begin() + axis, sequence.shape[axis]);
+  return {name + (stacks ? "_all" : "_last"), next.shape};
 }
 
 Value Graph::matmul(const Value &a, const Value &b) {

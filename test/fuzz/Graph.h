@@ -3,6 +3,7 @@
 
 #include "smallnn/abi.h"
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -15,6 +16,9 @@ using Shape = std::vector<int64_t>;
 constexpr bool isFixed(int64_t extent) { return extent > 0; }
 /// The product of the fixed extents.
 int64_t fixedElements(const Shape &shape);
+/// The rank, if no axis has that extent.
+size_t axisOf(const Shape &shape, int64_t extent);
+std::string spell(const Shape &shape);
 bool broadcastsTo(const Shape &shape, const Shape &target);
 
 struct Value {
@@ -49,6 +53,13 @@ public:
   /// For ops whose result has the shape that their operands broadcast to.
   Value map(std::string_view op, const std::vector<Value> &operands,
             std::string_view settings = "");
+  /// A layer that owns its parameters.
+  Value layer(std::string_view op, const Value &x, Shape result, std::string_view settings);
+  /// Runs `body` on each step of `sequence` and on the carried value, which it gives the next of.
+  /// The result is the last of those, or with `stacks` all of them along the sequence's axis.
+  Value scan(const Value &sequence, size_t axis, const Value &initial, bool stacks,
+             std::string_view settings,
+             const std::function<Value(const Value &, const Value &)> &body);
   Value linear(const Value &x, int64_t features, std::string_view settings = "");
   Value matmul(const Value &a, const Value &b);
   Value reduce(std::string_view op, const Value &x, const std::vector<size_t> &axes, bool keep);

@@ -2,6 +2,8 @@
 // and gives a value with one `rows` axis, and keeps the size of its elements near 1.
 #include "test/fuzz/Network.h"
 
+#include "test/fuzz/Structures.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -19,11 +21,7 @@ constexpr int64_t kMaxElementsInRow = 300;
 /// Stands for `rows` or `time` where a sum has to be scaled down.
 constexpr double kTypicalExtent = 50;
 
-size_t axisOf(const Value &x, int64_t extent) {
-  return std::ranges::find(x.shape, extent) - x.shape.begin();
-}
-
-bool hasTime(const Value &x) { return axisOf(x, SNN_TIME) < x.rank(); }
+bool hasTime(const Value &x) { return axisOf(x.shape, SNN_TIME) < x.rank(); }
 
 class Network {
 public:
@@ -49,6 +47,8 @@ public:
 
 private:
   Value start() {
+    if (dice.oneIn(2))
+      return addStructure(graph, dice);
     if (dice.oneIn(10))
       return activate(graph.linear(graph.input({SNN_ROWS, kWide}, kData), kWide));
     auto shape = dice.pick<Shape>({{SNN_ROWS},
@@ -315,7 +315,7 @@ private:
   }
 
   Value pool(Value x) {
-    const size_t axis = hasTime(x) ? axisOf(x, SNN_TIME) : someFixedAxis(x);
+    const size_t axis = hasTime(x) ? axisOf(x.shape, SNN_TIME) : someFixedAxis(x);
     return reduce(x, {axis}, dice.oneIn(3));
   }
 
@@ -330,7 +330,8 @@ private:
   Value relate(Value x) {
     x = withFeaturesLast(x);
     const size_t last = x.rank() - 1;
-    x = graph.swapAxes(x, axisOf(x, hasTime(x) && !dice.oneIn(4) ? SNN_TIME : SNN_ROWS), last - 1);
+    x = graph.swapAxes(x, axisOf(x.shape, hasTime(x) && !dice.oneIn(4) ? SNN_TIME : SNN_ROWS),
+                       last - 1);
     if (fixedElements(x.shape) > 8 * x.shape.back())
       return x;
     const Value keys = graph.swapAxes(graph.linear(x, 3), last - 1, last);

@@ -12,6 +12,8 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "smallnn/abi.h"
 
+#include <fmt/format.h>
+
 using namespace mlir;
 
 namespace smallnn {
@@ -183,7 +185,9 @@ private:
     builder.createBlock(&scope.getRegion());
     emitNest(builder, nest, frame, views);
     scf::YieldOp::create(builder);
-    outlined.emplace_back(scope, uniqueName("nest"));
+    // The name is for whoever reads a profile.
+    outlined.emplace_back(scope, fmt::format("{} line {}: {}", uniqueName("nest"), lineOf(nest),
+                                             NestLoops(nest).describe()));
   }
 
   void emit(kernel::StepsOp steps) {

@@ -1,0 +1,38 @@
+#include "compiler/Schedule/Form.h"
+
+using namespace mlir;
+
+namespace smallnn {
+
+/// Where each row pays for the weights by itself, a tile shrinks to keep its values near the core.
+static int64_t tileRows(const Demand &demand, kernel::TargetAttr target) {
+  if (const char *e = getenv("TILE"))
+    return atoi(e);
+  int64_t rows = kTileRows;
+  while (demand.reusesWeights() && rows > target.getRowGranule() &&
+         rows * demand.rowBytes > target.getLocalBytes())
+    rows /= 2;
+  return rows;
+}
+
+SmallVector<Form> formsForCores(const Demand &demand, kernel::TargetAttr target) {
+  bool trains = demand.kind == prim::EntryKind::Train;
+  int64_t few = target.getRowGranule() / 2;
+  SmallVector<Form> forms;
+  // Lanes over rows would be mostly empty.
+  if (trains && demand.reusesWeights())
+    forms = {{.maxRows = 2, .rowCapacity = 2, .typicalRows = 1},
+             {.maxRows = few, .rowCapacity = few, .typicalRows = few}};
+  else if (trains || demand.kind == prim::EntryKind::Predict)
+    forms = {{.maxRows = few, .rowCapacity = few, .typicalRows = 1}};
+  // Partial gradients for each worker would cost more in memory traffic than the rows do.
+  if (trains && 2 * demand.parameterBytes > target.getLocalBytes() &&
+      2 * demand.parameterBytes > target.getRowGranule() * demand.rowBytes)
+    forms.push_back(
+        {.maxRows = 2 * kTileRows, .rowCapacity = 2 * kTileRows, .typicalRows = kTileRows});
+  int64_t tile = tileRows(demand, target);
+  forms.push_back({.rowCapacity = tile, .typicalRows = tile});
+  return forms;
+}
+
+} // namespace smallnn
