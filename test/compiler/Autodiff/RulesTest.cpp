@@ -55,6 +55,25 @@ std::vector<Formula> cases() {
       reduction("sum"),
       reduction("max"),
       reduction("min"),
+      {"reduce_first", {"!m"}, "!s", "%y = prim.reduce max first %a axes [0, 1] : !m -> !s"},
+      {"rounding", {"!v"}, "!v", R"(
+        %down = math.floor %a : !v
+        %up = math.ceil %a : !v
+        %near = math.roundeven %a : !v
+        %ends = arith.addf %down, %up : !v
+        %steps = arith.addf %ends, %near : !v
+        %y = arith.mulf %steps, %a : !v)"},
+      {"reverse", {"!m"}, "!m", "%y = prim.reverse %a axis 1 : !m"},
+      {"window", {"tensor<8xf64>"}, "!m", R"(
+        %y = prim.window %a axis 0 stride 2 dilation 2 : tensor<8xf64> -> !m)"},
+      {"overlap_add", {"!m"}, "tensor<5xf64>", R"(
+        %y = prim.overlap_add %a axis 0 stride 1 dilation 1 : !m -> tensor<5xf64>)"},
+      {"gather", {"!m"}, "tensor<3x3xf64>", R"(
+        %i = arith.constant dense<[1, 0, 1]> : tensor<3xi64>
+        %y = prim.gather %a, %i : (!m, tensor<3xi64>) -> tensor<3x3xf64>)"},
+      {"scatter_add", {"tensor<3x3xf64>"}, "!m", R"(
+        %i = arith.constant dense<[1, 0, 1]> : tensor<3xi64>
+        %y = prim.scatter_add %a, %i : (tensor<3x3xf64>, tensor<3xi64>) -> !m)"},
       {"absf", {"!m", "!m"}, "!m", "%d = arith.subf %a, %b : !m  %y = math.absf %d : !m"},
       {"select", {"!v", "!v"}, "!v", R"(
         %mask = arith.constant dense<[true, false, true]> : tensor<3xi1>
@@ -155,6 +174,12 @@ TEST(Kinks, ReductionsSplitTies) {
             Numbers({0.25, 0.25, 0, 0.5, 0, 1, 0.25, 0.25, 0.5, 0, 0, 0}));
   EXPECT_TRUE(isClose(evaluate(reduction("min"), {x}).gradients[0],
                       {0.25, 0.25, 0.5, 0, 1. / 3, 0, 0.25, 0.25, 0, 0.5, 1. / 3, 1. / 3}));
+}
+
+TEST(Kinks, TheFirstTieOrNanTakesAll) {
+  Formula formula = {"first", {"!m"}, "tensor<2xf64>",
+                     "%y = prim.reduce max first %a axes [1] : !m -> tensor<2xf64>"};
+  EXPECT_EQ(evaluate(formula, {{1, 3, 3, 9, kNan, 0}}).gradients[0], Numbers({0, 1, 0, 0, 1, 0}));
 }
 
 TEST(Kinks, PowerAtZero) {
