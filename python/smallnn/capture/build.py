@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from smallnn.capture.graph import Node, Shape, broadcast, cast, common_type
+
+from smallnn.capture.graph import Node, Shape, apply, broadcast, cast, common_type
 
 
 def axis_of(dim: Any, rank: int) -> int:
@@ -44,6 +45,12 @@ def extent(x: Node, axis: int) -> Node:
     return Node("extent", [x], (), torch.int64, {"axis": axis})
 
 
+def is_at_end(shape: Shape, axis: int, last: bool) -> Node:
+    """Whether each element is the first along `axis`, or the last."""
+    index = positions(shape, axis)
+    return apply("eq", index, extent(index, 0) - 1 if last else 0)
+
+
 def count(x: Node, axes: Sequence[int]) -> Node:
     """How many elements these axes hold together."""
     sizes = [extent(x, axis) for axis in axes] or [cast(1, torch.int64)]
@@ -63,6 +70,13 @@ def stop_gradient(x: Node) -> Node:
     if x.is_known or not x.dtype.is_floating_point:
         return x
     return Node("stop_gradient", [x], x.shape, x.dtype)
+
+
+def variable(x: Node) -> Node:
+    """A value of its own, with respect to which a derivative can be taken."""
+    node = Node("stop_gradient", [x], x.shape, x.dtype)
+    node.is_known = False
+    return node
 
 
 def where(condition: Node, a: Any, b: Any) -> Node:

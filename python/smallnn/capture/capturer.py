@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import inspect
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import torch
+from torch import Tensor, nn
+
 from smallnn.capture import optimizers, trees
 from smallnn.capture.graph import Node, building, reachable
 from smallnn.capture.history import History
@@ -20,7 +22,6 @@ from smallnn.capture.recording import Invocation, Recording
 from smallnn.capture.results import map_outputs
 from smallnn.capture.snapshot import is_array
 from smallnn.capture.text import Writer
-from torch import Tensor, nn
 
 # A run changes and restores state that all threads share.
 _LOCK = threading.RLock()
@@ -48,7 +49,7 @@ class Capturer:
     def capture(
         self,
         args: Sequence[Any],
-        kwargs: dict[str, Any],
+        kwargs: Mapping[str, Any],
         *,
         symbolic: bool = True,
         literal: bool = False,
@@ -57,7 +58,7 @@ class Capturer:
         if self._optimizer is not None and self._update:
             optimizers.require_supported(self._optimizer)
         with _LOCK, torch.inference_mode(False), torch.enable_grad():
-            invocation = self._invocation(tuple(args), kwargs)
+            invocation = self._invocation(tuple(args), dict(kwargs))
             history = None if literal else self._history
             varying = history.varying_numbers(invocation) if history else []
             with building() as graph:
@@ -124,11 +125,13 @@ class Capturer:
             if x.leaf is None and x.node in written
         )
         is_random = any(node.is_random for node in written)
-        eager = None
+        result, eager = map_outputs(model.finished, recording.result), None
         if not is_random and hash(writer.text) not in self._texts:
             trained = recording.invocation.trained or ()
             eager = Eager(
-                *recording.run_plainly({x.slot: x.tensor for x in live if id(x.tensor) in trained})
+                *recording.run_plainly(
+                    result, {x.slot: x.tensor for x in live if id(x.tensor) in trained}
+                )
             )
         self._texts.add(hash(writer.text))
         rows = model.layout.sizes.get("rows")
@@ -141,7 +144,7 @@ class Capturer:
             scalars=tuple(_scalar(x, recording) for x in model.recording.scalars),
             groups=tuple(groups),
             outputs=tuple(map(model.placed, recording.results.outputs)),
-            result=map_outputs(model.finished, recording.result),
+            result=result,
             rebinds=tuple(
                 (place, map_outputs(model.finished, x)) for place, x in recording.rebinds
             ),
@@ -205,7 +208,10 @@ def _guards(recording: Recording, live: Sequence[Live]) -> Guards:
     }
     found = [x for x in reach.found.values() if x.place.identity not in free]
     return Guards(
-        values=tuple((x.place, x.value) for x in found if not isinstance(x.value, Tensor)),
+        values=(
+            *((x.place, x.value) for x in found if not isinstance(x.value, Tensor)),
+            *((Place(condition, "holds"), True) for condition in recording.conditions),
+        ),
         lengths=tuple((items, len(items)) for items, _ in reach.containers),
         tensors=tuple(
             (x.place, x.value)

@@ -10,9 +10,15 @@ from operator import attrgetter
 from typing import Any
 
 import torch
+
 from smallnn.capture.sites import Site, UnsupportedError
 
 Shape = tuple[int, ...]
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 DTYPE_NAMES = {torch.float32: "f32", torch.float64: "f64", torch.int64: "i64", torch.bool: "bool"}
 DECLARATIONS = frozenset({"input", "live", "hyperparameter"})

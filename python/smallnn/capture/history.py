@@ -59,7 +59,7 @@ class History:
         return {key for key, size in axes if self._changes.has_changed(key, size)}
 
     def varying_constants(self, nodes: Sequence[Node]) -> list[Node]:
-        """The floats that were different in a graph of the same ops; Python computed them unseen."""
+        """The floats that differed in a graph of the same ops, since Python computed them."""
         outline = hash(tuple((node.op, node.site.line) for node in nodes))
         return [
             node

@@ -8,8 +8,9 @@ from types import CellType
 from typing import Any, Literal
 
 import torch
-from smallnn.capture import trees
 from torch import Tensor
+
+from smallnn.capture import trees
 
 ROWS, TIME = -1, -2
 """The extents that are chosen at run time, as in the ABI."""

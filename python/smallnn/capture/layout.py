@@ -18,23 +18,19 @@ from smallnn.capture.signatures import Signature, relate
 Extent = int | str
 """A fixed size, "rows" or "time"."""
 
-_MAKERS = ("rand", "randn", "randint", "arange", "expand")
-
 
 class Relations:
     """The axes of all nodes, related as their ops demand."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self.loops = {x.loop: Axis(x.loop.length) for x in nodes if x.loop is not None}
+        self.loops: dict[Loop | None, Axis] = {x.loop: Axis(x.loop.length) for x in nodes if x.loop}
         parts = {x: [[*map(Axis, shape)] for shape in x.parts or [x.shape]] for x in nodes}
         self.axes = {
             x: parts[x.operands[0]][x.settings["index"]] if x.op == "result" else parts[x][0]
             for x in nodes
         }
         self.ops = [
-            Signature(
-                x, [self.axes[y] for y in x.operands], [*parts[x]], x.loop and self.loops[x.loop]
-            )
+            Signature(x, [self.axes[y] for y in x.operands], [*parts[x]], self.loops.get(x.loop))
             for x in nodes
         ]
         for op in self.ops:
@@ -52,7 +48,7 @@ class Layout:
     def __init__(self, nodes: Sequence[Node], varied: Collection[tuple[str, int]] | None) -> None:
         self._relations = relations = Relations(nodes)
         for op in relations.ops:
-            if op.node.op in ("trim", "prefix"):
+            if op.node.op in ("trim", "prefix") and op.node.shape == op.node.operands[0].shape:
                 join(op.x[op.axis], op.y[op.axis])
         inputs = [node for node in nodes if node.op == "input"]
         whole = [axis for op in relations.ops for axis in op.whole]
@@ -61,6 +57,12 @@ class Layout:
         self.sizes: dict[str, int] = {}
         if varied is not None:
             self._choose(nodes, inputs, varied)
+        # The caller's arrays have each run-time extent at most once.
+        slots = [self.shape(node) for node in nodes if node.op in ("input", "output")]
+        self.sizes = {
+            n: size for n, size in self.sizes.items() if all(s.count(n) < 2 for s in slots)
+        }
+        self._names = {axis: name for axis, name in self._names.items() if name in self.sizes}
 
     def _free(self, node: Node) -> dict[int, Axis]:
         atoms = {position: axis.atoms() for position, axis in enumerate(self._relations.axes[node])}
@@ -77,7 +79,8 @@ class Layout:
             position = int(0 in axes and axes[0].use != Use.NONE)
             if position in axes and axes[position].use == Use.NONE:
                 batches.append(axes[position])
-        made = [self._free(node).get(0) for node in nodes if node.op in _MAKERS]
+        # Noise for a generator may meet no input.
+        made = [self._free(node).get(0) for node in nodes if node.is_random]
         unrelated = [a for a in made if a and a.use == Use.NONE and a not in counts]
         self._name("rows", sorted(batches, key=lambda axis: -counts[axis]), unrelated)
         changing = [

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+
 from smallnn.capture import build
-from smallnn.capture.graph import Loop, Node, apply, cast, continue_at, skip_forwards
+from smallnn.capture.graph import Loop, Node, cast, continue_at, skip_forwards
 from smallnn.capture.signatures import broadcasts
 
 Column = Sequence[Node]
@@ -151,18 +152,19 @@ class Body:
     def commit(self) -> None:
         loop, walks, count = self._loop, self._walks.values(), self._loop.length
         loop.reverse = bool(walks) and all(walk.indices.step < 0 for walk in walks)
-        # A loop from the second position on also runs at the first, to no effect, so that its
+        # A loop that starts one position late also runs at the first, to no effect, so that its
         # length is that of its sequences.
-        skipped = int(
-            bool(walks) and all(w.indices == range(1, w.source.shape[w.axis]) for w in walks)
-        )
+        late = range(count - 1, -1, -1) if loop.reverse else range(1, count + 1)
+        is_late = all(w.indices == late and w.source.shape[w.axis] == count + 1 for w in walks)
+        skipped = int(bool(walks) and is_late)
         loop.length += skipped
-        self._connect_sequences(skipped)
-        position = self._inside("element", cast(0, torch.int64), build.arange(loop.length))
+        self._connect_sequences(count, skipped)
+        flags = build.is_at_end((loop.length,), 0, last=loop.reverse)
+        is_skipped = self._inside("element", cast(False, torch.bool), flags)
         for (k, _), carry in self._carries.items():
             following = self._values[k]
             carry.operands.append(
-                build.where(apply("eq", position, 0), carry, following) if skipped else following
+                build.where(is_skipped, carry, following) if skipped else following
             )
             carry.keys = [None, None]
         for k, value in self._values.items():
@@ -183,7 +185,7 @@ class Body:
                 if carried == k:
                     self.finals[stacked] = self._inside("final", value, carry)
 
-    def _connect_sequences(self, skipped: int) -> None:
+    def _connect_sequences(self, count: int, skipped: int) -> None:
         loop, sequences = self._loop, []
         for walk in self._walks.values():
             x, indices = build.move_axis(walk.source, walk.axis, 0), walk.indices
@@ -194,15 +196,14 @@ class Body:
             )
         for number, first, step in self._counts:
             exact = torch.float64 if number.dtype.is_floating_point else torch.int64
-            start = first + step * (loop.length - 1) if loop.reverse else first - step * skipped
+            start = first + step * (count - 1) if loop.reverse else first - step * skipped
             x = build.arange(loop.length, exact) * (-step if loop.reverse else step) + start
             sequences.append((number, cast(x, number.dtype)))
         for element, x in sequences:
             if skipped:
                 # The extra iteration repeats the next, so it fails no check and makes no NaN.
-                x = build.where(
-                    apply("eq", build.positions(x.shape, 0), 0), build.select(x, 0, 1), x
-                )
+                following = build.select(x, 0, -2 if loop.reverse else 1)
+                x = build.where(build.is_at_end(x.shape, 0, last=loop.reverse), following, x)
             element.operands, element.keys = [x], [None]
 
 

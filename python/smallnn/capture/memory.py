@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from torch import Tensor
+
 from smallnn.capture import build
 from smallnn.capture.graph import Node
 from smallnn.capture.sites import UnsupportedError
-from torch import Tensor
 
 _VIEWS = {"reshape", "transpose", "slice", "prefix", "select", "expand", "stop_gradient"}
 
@@ -67,9 +68,10 @@ def written_through(view: Node, value: Node) -> Node:
     if view.op == "transpose":
         axes = view.settings["axes"]
         return build.transpose(value, [axes.index(axis) for axis in range(view.rank)])
-    if view.op in ("slice", "select"):
-        op = "replace_slice" if view.op == "slice" else "put"
-        return Node(op, [source, value], source.shape, source.dtype, view.settings)
+    if view.op in ("slice", "select", "prefix") and view.shape != source.shape:
+        op = "put" if view.op == "select" else "replace_slice"
+        end = {"end": view.shape[view.settings["axis"]]} if view.op == "prefix" else {}
+        return Node(op, [source, value], source.shape, source.dtype, view.settings | end)
     if math.prod(view.shape) != math.prod(source.shape):
         raise UnsupportedError("it writes to an expanded tensor")
     return build.reshape(value, source.shape)

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from torch import Tensor
+
 from smallnn.capture.graph import DTYPE_NAMES, Node, cast, continue_at, pruned
 from smallnn.capture.history import History
 from smallnn.capture.interface import ROWS, TIME, Derived, Output
@@ -16,7 +18,6 @@ from smallnn.capture.numbers import Extent
 from smallnn.capture.recording import Recording
 from smallnn.capture.rolling import roll_loops
 from smallnn.capture.trimming import apply_trims
-from torch import Tensor
 
 _SIZED_BY_RESULT = """view reshape unflatten expand repeat arange zeros ones empty full rand randn
     new_zeros new_ones new_empty new_full"""
@@ -40,6 +41,9 @@ class Model:
         self.inputs = self._declare_inputs()
         self.roots = [x for x in recording.graph.nodes if x.op in ("output", "assign", "check")]
         roll_loops(recording.graph, self.roots)
+        for node in pruned(self.roots):
+            if 0 in node.shape:
+                raise node.site.error("a tensor with no elements is not supported")
         self._trims: dict[str, list[tuple[int, Output]]] = {}
         for slot, trims in apply_trims(self.roots).items():
             self._trims[slot] = [
@@ -56,7 +60,7 @@ class Model:
         self.layout = Layout(pruned(self.roots), varied if is_symbolic else None)
 
     def _declare_inputs(self) -> dict[int, Node]:
-        """The input for each leaf that was used. One whose size alone was read may give the rows."""
+        """The input for each leaf that was used, if only for its size."""
         recorder, sources = self.recording.recorder, self.recording.sources
         for tensor in recorder.measured.values():
             if sources.is_argument(tensor) and tensor.dtype in DTYPE_NAMES:

@@ -6,12 +6,22 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from torch import optim
+
 from smallnn.capture.graph import Node
 from smallnn.capture.interface import Group
 from smallnn.capture.sites import Site
-from torch import optim
 
-_KINDS = {optim.SGD: "sgd", optim.Adam: "adam", optim.AdamW: "adamw", optim.RMSprop: "rmsprop"}
+_KINDS = (
+    optim.SGD,
+    optim.Adam,
+    optim.AdamW,
+    optim.RMSprop,
+    optim.Adagrad,
+    optim.Adadelta,
+    optim.Adamax,
+    optim.RAdam,
+)
 _NUMBERS = ("lr", "eps", "alpha", "momentum", "dampening", "weight_decay", "lr_decay", "rho")
 _FLAGS = ("nesterov", "amsgrad", "centered", "maximize")
 
@@ -22,8 +32,9 @@ def require_supported(optimizer: optim.Optimizer) -> None:
         known = ", ".join(kind.__name__ for kind in _KINDS)
         remedy = "call step.backward and then optimizer.step"
         raise Site(name).error(f"only {known} are compiled; for another optimizer, {remedy}")
-    if any(group.get("differentiable") for group in optimizer.param_groups):
-        raise Site(name).error("differentiable=True is not supported")
+    for option in ("differentiable", *["decoupled_weight_decay"] * (name == "RAdam")):
+        if any(group.get(option) for group in optimizer.param_groups):
+            raise Site(name).error(f"{option}=True is not supported")
 
 
 def split_into_groups(optimizer: optim.Optimizer, slots: Mapping[int, str]) -> list[Group]:
@@ -44,7 +55,7 @@ def update(
     optimizer: optim.Optimizer, group: Group, loss: Node, is_literal: bool, **extra: Any
 ) -> Node:
     """The op for one group. Its numbers, unless literal, only say which state it needs."""
-    options, kind = group.settings, _KINDS[type(optimizer)]
+    options, kind = group.settings, type(optimizer).__name__.lower()
     settings: dict[str, Any] = {flag: True for flag in _FLAGS if options.get(flag)}
     if is_literal:
         settings |= {key: float(options[key]) for key in _NUMBERS if key in options}

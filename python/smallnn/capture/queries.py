@@ -7,66 +7,24 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from smallnn.capture import build
-from smallnn.capture.graph import Node, cast
-from smallnn.capture.numbers import Extent, Number, Origin
-from smallnn.capture.sites import Site, UnsupportedError, caller, is_called_from
 from torch import Tensor
 
+from smallnn.capture import build
+from smallnn.capture.graph import Node, cast, words
+from smallnn.capture.numbers import Extent, Number, Origin
+from smallnn.capture.sites import Site, UnsupportedError, caller, is_called_from
+
 # What guards already cover, and calls that change nothing that is compiled.
-PASSED = frozenset(
-    [
-        "dim",
-        "ndim",
-        "ndimension",
-        "dtype",
-        "device",
-        "layout",
-        "names",
-        "requires_grad",
-        "retain_grad",
-        "is_leaf",
-        "grad_fn",
-        "is_floating_point",
-        "is_complex",
-        "is_nested",
-        "is_sparse",
-        "is_quantized",
-        "is_cuda",
-        "is_cpu",
-        "is_meta",
-        "is_mps",
-        "is_contiguous",
-        "is_same_size",
-        "is_inference",
-        "get_device",
-        "element_size",
-        "itemsize",
-        "result_type",
-        "_version",
-        "_set_grad_enabled",
-        "__hash__",
-        "_nested_tensor_from_mask_left_aligned",
-    ]
+PASSED = words(
+    """dim ndim ndimension dtype device layout names requires_grad retain_grad is_leaf grad_fn
+    is_floating_point is_complex is_nested is_sparse is_quantized is_cuda is_cpu is_meta is_mps
+    is_contiguous is_same_size is_inference get_device element_size itemsize result_type _version
+    _set_grad_enabled __hash__ _nested_tensor_from_mask_left_aligned"""
 )
-SIZES = frozenset({"size", "shape", "numel", "nelement", "__len__"})
-VALUES = frozenset(
-    [
-        "item",
-        "tolist",
-        "__bool__",
-        "__int__",
-        "__float__",
-        "__index__",
-        "__repr__",
-        "__format__",
-        "__contains__",
-        "__array__",
-        "numpy",
-        "equal",
-        "allclose",
-        "is_nonzero",
-    ]
+SIZES = words("size shape numel nelement __len__")
+VALUES = words(
+    """item tolist __bool__ __int__ __float__ __index__ __repr__ __format__ __contains__ __array__
+    numpy equal allclose is_nonzero"""
 )
 
 
@@ -120,7 +78,10 @@ def _check_distribution(is_valid: Node) -> None:
     """Turns the validation of a distribution's argument into a check of each element."""
     while is_valid.op in ("all", "reshape"):
         is_valid = is_valid.operands[0]
-    variables = caller().f_locals
+    frame = caller()
+    while "self" not in frame.f_locals and frame.f_back:
+        frame = frame.f_back
+    variables = frame.f_locals
     kind = type(variables["self"]).__name__
     if "param" in variables:
         build.check(is_valid, f"`{variables['param']}` of a {kind} breaks its constraint")

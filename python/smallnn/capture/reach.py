@@ -6,6 +6,7 @@ code on the way mentions, so the rest of a large object costs nothing to guard.
 
 from __future__ import annotations
 
+import builtins
 import dis
 import functools
 import sys
@@ -16,14 +17,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor, nn
+
 from smallnn.capture import trees
 from smallnn.capture.interface import Missing, Place
 from smallnn.capture.sites import is_library, is_torch
-from torch import Tensor, nn
 
 _ATOMS = (bool, int, float, complex, str, bytes, type(None), torch.dtype, torch.device, Tensor)
 _IMPLICIT = """forward training __call__ __getattr__ __getitem__ __iter__ __len__ __enter__ __exit__
-    __bool__ __contains__ __wrapped__"""
+    __bool__ __contains__ __wrapped__ __post_init__ __add__ __radd__ __sub__ __rsub__ __mul__
+    __rmul__ __truediv__ __matmul__ __neg__ __float__"""
 _MEMBERS = ("_parameters", "_buffers", "_modules")
 _HOOKS = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
 _WRAPPERS = {
@@ -44,17 +47,29 @@ class Found:
     path: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class _Mentions:
+    names: frozenset[str]  # of anything, also in strings
+    globals: tuple[str, ...]
+    imports: tuple[str, ...]
+
+
+def _nested(code: types.CodeType) -> list[types.CodeType]:
+    inner = (x for x in code.co_consts if isinstance(x, types.CodeType))
+    return [code, *(x for child in inner for x in _nested(child))]
+
+
 @functools.lru_cache(maxsize=4096)
-def _mentions(code: types.CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The globals that some code names, and all of its other names."""
-    global_names = [i.argval for i in dis.get_instructions(code) if i.opname.endswith("_GLOBAL")]
-    names = {*code.co_names, *(text for text in code.co_consts if isinstance(text, str))}
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            inner_globals, inner_names = _mentions(constant)
-            global_names += inner_globals
-            names |= inner_names
-    return tuple(dict.fromkeys(global_names)), frozenset(names)
+def _mentions(code: types.CodeType) -> _Mentions:
+    parts = _nested(code)
+    names = (x for part in parts for x in part.co_names + part.co_consts if isinstance(x, str))
+    is_own = not is_library(code.co_filename)
+    steps = [step for part in parts for step in dis.get_instructions(part)] if is_own else []
+    return _Mentions(
+        frozenset(names),
+        tuple(step.argval for step in steps if step.opname.endswith("_GLOBAL")),
+        tuple(step.argval for step in steps if step.opname == "IMPORT_NAME"),
+    )
 
 
 def _file_of(kind: type | types.ModuleType) -> str:
@@ -140,20 +155,22 @@ class Reach:
 
     def _visit_function(self, function: types.FunctionType) -> None:
         code = function.__code__
-        global_names, names = _mentions(code)
+        mentions = _mentions(code)
         if is_torch(code.co_filename) or not is_library(code.co_filename):
-            self.names |= names
+            self.names |= mentions.names
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         if is_library(code.co_filename):
             # It may be a decorator's wrapper, around code of the user's.
             for _, cell in cells:
                 self._enqueue(Place(cell, None).get(), ())
             return
-        self.user_names |= names
+        self.user_names |= mentions.names
+        for name in mentions.imports:
+            self._enqueue(sys.modules.get(name), (name,))
         for name, cell in cells:
             self._watch(Place(cell, None), (name,), is_alone=True)
-        for name in global_names:
-            if name in function.__globals__ or name not in function.__builtins__:
+        for name in mentions.globals:
+            if name in function.__globals__ or not hasattr(builtins, name):
                 self._watch(Place(function.__globals__, name), (name,), is_alone=True)
         for defaults in (function.__defaults__, function.__kwdefaults__, vars(function) or None):
             self._enqueue(defaults, ())

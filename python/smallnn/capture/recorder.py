@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +10,12 @@ from functools import cache
 from types import FrameType
 from typing import Any
 
-import smallnn.capture.rules  # noqa: F401
 import torch
+from torch import Tensor
+from torch.autograd.function import BackwardCFunction
+from torch.overrides import TorchFunctionMode
+
+import smallnn.capture.rules  # noqa: F401
 from smallnn.capture import build, queries, trees
 from smallnn.capture.graph import Graph, Node, Shape, Symbolic, cast, element_type
 from smallnn.capture.memory import Cell, Memory, storage_of
@@ -22,9 +25,6 @@ from smallnn.capture.rules.table import RULES, WithWrites
 from smallnn.capture.sites import Site, UnsupportedError, locate
 from smallnn.capture.sources import Sources
 from smallnn.errors import Error
-from torch import Tensor
-from torch.autograd.function import BackwardCFunction
-from torch.overrides import TorchFunctionMode
 
 _SYNONYMS = {"axis": "dim", "keepdims": "keepdim"}
 _AUGMENTED = {"__iand__": "__and__", "__ior__": "__or__", "__ixor__": "__xor__", "__ipow__": "pow"}
@@ -73,7 +73,7 @@ class Recorder(TorchFunctionMode):
     """Adds the nodes for each call to a graph, and follows which node each tensor holds."""
 
     def __init__(self, graph: Graph, memory: Memory, sources: Sources, is_training: bool) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.calls: list[Call] = []
         self.measured: dict[int, Tensor] = {}  # the tensors whose shape or dtype Python asked for
         self.error: Error | None = None  # kept, since the user's code may catch it
@@ -82,20 +82,17 @@ class Recorder(TorchFunctionMode):
         self._root: FrameType | None = None
 
     @contextmanager
-    def recording(self, root: FrameType) -> Iterator[None]:
-        """Records the calls from frames below `root`."""
-        self._root, length = root, builtins.len
-
-        def measuring_length(value: Any) -> int:
-            # The built-in would turn an extent into a plain int.
-            return value.__len__() if isinstance(value, Tensor) else length(value)
-
-        builtins.len = measuring_length  # type: ignore[assignment]
+    def below(self, root: FrameType) -> Iterator[None]:
+        """Records the calls from the frames below `root`."""
+        self._root = root
         try:
             with self:
                 yield
         finally:
-            self._root, builtins.len = None, length
+            self._root = None
+
+    def refuse(self, name: str, reason: str) -> Error:
+        return self.fail(locate(name, self._root), reason)
 
     def fail(self, site: Site, reason: str) -> Error:
         self.error = self.error or site.error(reason)
@@ -131,17 +128,14 @@ class Recorder(TorchFunctionMode):
                 return self._replace_data(*args)
             return self._translate(name, func, args, kwargs)
         except UnsupportedError as reason:
-            raise self.fail(locate(name, self._root), str(reason)) from None
+            raise self.refuse(name, str(reason)) from None
 
     def _measure(self, name: str, real: Any, input: Tensor, dim: int | None = None) -> Any:
         cell = self._memory.find(input)
         if cell is not None and isinstance(cell.value, Packed):
             translate_bookkeeping(name, [input], real)
-            return (
-                Longest(cell.value.time)
-                if input.dim() == 1 and cell.value.padded is not None
-                else real
-            )
+            if input.dim() == 1 and cell.value.padded is not None:
+                return Longest(cell.value.time)
         self.measured[id(input)] = input
         return queries.size(name, real, input, dim, cell.read if cell else lambda: self.read(input))
 
@@ -155,10 +149,13 @@ class Recorder(TorchFunctionMode):
         return func(*args, **kwargs)
 
     def _set_requires_grad(self, func: Any, args: Any, kwargs: Any) -> Any:
-        cell = self._cell(args[0])
+        tensor, cell, before = args[0], self._cell(args[0]), args[0].requires_grad
         if any(source.cell is cell and source.leaf is None for source in self._sources.all):
             raise UnsupportedError("set it between steps")
-        return func(*args, **kwargs)
+        result = func(*args, **kwargs)
+        if tensor.requires_grad and not before:
+            self._memory.add(tensor, build.variable(cell.read()), cell)
+        return result
 
     def _replace_data(self, tensor: Tensor, data: Tensor) -> None:
         if (tensor.shape, tensor.dtype) != (data.shape, data.dtype):
@@ -248,4 +245,4 @@ class Recorder(TorchFunctionMode):
             raise UnsupportedError("these arguments are not supported")
         if not tensor.requires_grad and any(x.requires_grad for x in operands):
             return build.stop_gradient(node)
-        return node
+        return build.variable(node) if tensor.requires_grad and tensor.is_leaf else node

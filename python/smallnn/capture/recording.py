@@ -11,11 +11,16 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor, nn
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
+
 from smallnn.capture import trees
 from smallnn.capture.graph import Graph, Node, cast
+from smallnn.capture.interceptions import intercepting
 from smallnn.capture.interface import Output, Place, Scalar
 from smallnn.capture.memory import Memory
-from smallnn.capture.numbers import Number, Origin
+from smallnn.capture.numbers import Condition, Number, Origin
 from smallnn.capture.reach import Reach
 from smallnn.capture.recorder import Recorder
 from smallnn.capture.results import Results
@@ -23,8 +28,6 @@ from smallnn.capture.sites import Site, UnsupportedError, is_library, is_torch
 from smallnn.capture.snapshot import Snapshot, is_array
 from smallnn.capture.sources import Names, Sources
 from smallnn.errors import Error
-from torch import Tensor, nn
-from torch.nn.utils.weight_norm import WeightNorm
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ class Recording:
         self.scalars: list[Scalar] = []
         self.scalar_names = Names()
         self.looked_at: set[Place | int] = set()  # those of `varying` that Python's own code read
+        self.conditions: list[Condition] = []
         self._memory = Memory()
         self.sources = Sources(invocation.reach, self._memory, invocation.trained or ())
         self.recorder = Recorder(graph, self._memory, self.sources, invocation.trained is not None)
@@ -126,7 +130,8 @@ class Recording:
             place = source if isinstance(source, Place) else Place(self.leaves, source)
             place.set(self._stand_in(place.get(), source, name))
         before = Snapshot(self.invocation.reach)
-        with self.recorder.recording(sys._getframe()):
+        objects = self.invocation.reach.objects
+        with intercepting(objects, self.recorder.refuse), self.recorder.below(sys._getframe()):
             result = self.invocation.call(self.leaves)
         if self.recorder.error:
             raise self.recorder.error
@@ -139,8 +144,11 @@ class Recording:
     def _stand_in(self, value: float, source: Place | int, name: str) -> Number:
         node = self.scalar(value, source, name)
         dtype = torch.float64 if isinstance(value, float) else torch.int64
-        origin = Origin(partial(self.looked_at.add, source))
-        return Number(value, cast(node, dtype), frozenset({origin}))
+        on_read = partial(self.looked_at.add, source)
+        if not isinstance(source, Place):
+            return Number(value, cast(node, dtype), frozenset({Origin(on_read)}))
+        origin = Origin(on_read, self.conditions.append)
+        return Number(value, cast(node, dtype), frozenset({origin}), source.get)
 
     def scalar(self, value: float, source: Place | int | None, name: str) -> Node:
         # The suffix keeps it apart from an optimizer's settings, whose range the runtime checks.
@@ -150,11 +158,12 @@ class Recording:
 
     def _collect(self, result: Any, before: Snapshot) -> None:
         self.result = self.results.template("output", result, self.loss_of(result))
+        # These hooks compute a weight anew before each use, so it need not be stored.
         derived = {
             Place(vars(module), hook.name).identity
             for module in self.invocation.reach.modules()
             for hook in module._forward_pre_hooks.values()
-            if isinstance(hook, WeightNorm)
+            if isinstance(hook, WeightNorm | SpectralNorm)
         }
         self.rebinds = [
             (change.place, self.results.template(".".join(change.path), change.value))
@@ -192,12 +201,12 @@ class Recording:
         return loss
 
     def run_plainly(
-        self, parameters: dict[str, Tensor]
+        self, template: Any, parameters: dict[str, Tensor]
     ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """Runs the function again with nothing recorded. Returns its outputs and gradients."""
         with self._restoring():
             result = self.invocation.call(self.invocation.copied_leaves())
-            pairs = zip(trees.leaves(self.result), trees.leaves(result), strict=True)
+            pairs = zip(trees.leaves(template), trees.leaves(result), strict=True)
             outputs = {x.slot: real.detach().clone() for x, real in pairs if isinstance(x, Output)}
             loss = self.loss_of(result)
             if loss is None or not loss.requires_grad or not parameters:

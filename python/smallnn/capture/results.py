@@ -8,13 +8,14 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from torch import Tensor, nn
+
 from smallnn.capture import build, trees
 from smallnn.capture.graph import DTYPE_NAMES, Node
 from smallnn.capture.interface import Derived, Output
 from smallnn.capture.numbers import Extent, Number
 from smallnn.capture.sites import UnsupportedError
 from smallnn.capture.sources import Names
-from torch import Tensor, nn
 
 
 def _with_attributes(original: Any, attributes: dict[str, Any]) -> Any:

@@ -78,10 +78,10 @@ def _varying(nodes: Sequence[Node]) -> set[Node]:
 
 
 def _untangle(nodes: Sequence[Node], varying: set[Node]) -> None:
-    """Turns a tensor that a loop fills or grows into one op on all of its parts."""
+    """Turns a tensor that a loop fills, grows or gathers into one op on all of its parts."""
     for node in nodes:
         skip_forwards(node)
-        source, axis = node.operands[0] if node.operands else node, node.settings.get("axis")
+        source, axis = node.operands[0] if node.operands else node, node.settings.get("axis", 0)
         is_stack = source.op == "stack" and source.settings["axis"] == axis
         if node.op == "select" and is_stack:
             node.forward_to(source.operands[node.settings["index"]])
@@ -102,6 +102,13 @@ def _untangle(nodes: Sequence[Node], varying: set[Node]) -> None:
                 for x in node.operands
             ]
             node.forward_to(build.concat([x for items in nested for x in items], axis))
+        elif node.op == "concat" and all(_is_unsqueezed(x, axis) for x in node.operands):
+            continue_at(node)
+            node.forward_to(build.stack([x.operands[0] for x in node.operands], axis))
+
+
+def _is_unsqueezed(x: Node, axis: int) -> bool:
+    return x.op == "reshape" and x.operands[0].shape == build.spliced(x.shape, axis)
 
 
 class _Search:

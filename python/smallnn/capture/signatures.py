@@ -152,8 +152,11 @@ def _flip(op: Signature) -> None:
 
 @_signature("trim prefix")
 def _shortens_axis(op: Signature) -> None:
-    """The layout relates the two ends of the axis."""
+    """If it keeps its size, the layout joins the axis to what it was."""
     _align(_without(op.x, op.axis), _without(op.y, op.axis))
+    if op.x[op.axis].size != op.y[op.axis].size:
+        fix([op.x[op.axis]])
+        op.whole.append(op.y[op.axis])
 
 
 def _keeps_leading(op: Signature, count: int) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import FrameType
 
 import torch
+
 from smallnn.errors import Error
 
 _TORCH = f"{Path(torch.__file__).parent}/"
@@ -39,11 +40,15 @@ def is_torch(file: str) -> bool:
     return file.startswith(_TORCH)
 
 
+def _is_installed(file: str) -> bool:
+    return "-packages/" in file
+
+
 @cache
 def is_library(file: str) -> bool:
     if file.startswith((_TORCH, _SMALLNN, "<frozen")) or "/site-packages/numpy/" in file:
         return True
-    return file.startswith(_STANDARD) and "-packages/" not in file
+    return file.startswith(_STANDARD) and not _is_installed(file)
 
 
 def user_line(frame: FrameType | None) -> tuple[str, int] | None:
@@ -59,7 +64,8 @@ def locate(op: str, root: FrameType | None) -> Site:
     while frame and frame is not root:
         code = frame.f_code
         stack = hash((stack, id(code), frame.f_lasti))
-        if file is None and not is_library(code.co_filename):
+        # A line of an installed package will do only if the user has none.
+        if (file is None or _is_installed(file)) and not is_library(code.co_filename):
             file, line = code.co_filename, frame.f_lineno
         frame = frame.f_back
     return Site(op, file, line, stack)

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 import torch
+
 from smallnn.capture.interface import Missing, Place
 from smallnn.capture.reach import Found, Reach
 from smallnn.capture.sites import is_library
@@ -95,7 +96,8 @@ class Snapshot:
             _length(x, ".".join(path)) for x, path in reach.containers if isinstance(x, list)
         ]
         self._generator = torch.get_rng_state()
-        self._gpu_generators = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+        uses_gpu = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+        self._gpu_generators = torch.cuda.get_rng_state_all() if uses_gpu else []
 
     def opaque_change(self) -> str | None:
         return next((state.reason for state in self._opaque if state.has_changed()), None)

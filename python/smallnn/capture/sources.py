@@ -8,13 +8,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor, nn
+
 from smallnn.capture import build, trees
 from smallnn.capture.graph import DTYPE_NAMES, Node
 from smallnn.capture.interface import Place
 from smallnn.capture.memory import Cell, Memory, storage_of
 from smallnn.capture.reach import Found, Reach
 from smallnn.capture.sites import UnsupportedError
-from torch import Tensor, nn
 
 # What makes or wraps a tensor without PyTorch's telling a function mode.
 _UNSEEN_MAKERS = re.compile(r"(Float|Double|Long|Bool)?Tensor|from_numpy|Parameter")
@@ -127,15 +128,20 @@ class Sources:
         leaf, name, original = self._arguments[id(tensor)]
         if id(original) in self._trained:
             raise UnsupportedError(f"the argument `{name}` is a parameter of the optimizer")
+        if not tensor.numel():
+            raise UnsupportedError(
+                f"the argument `{name}` is empty; a batch needs at least one row"
+            )
         self._require_no_history(original, name)
         node = self._node("input", name, tensor)
         return self._add(Source(node, self._memory.add(tensor, node), leaf))
 
     def _declare_unseen(self, tensor: Tensor) -> Cell:
         if twin := self._memory.find_twin(tensor):
-            value = twin.read()
-            is_same = tensor.grad_fn is not None or value.op == "stop_gradient"
-            return self._memory.add(tensor, value if is_same else build.stop_gradient(value), twin)
+            is_new_leaf = tensor.grad_fn is None and tensor.is_floating_point()
+            return self._memory.add(
+                tensor, build.variable(twin.read()) if is_new_leaf else twin.read(), twin
+            )
         hidden = (torch.jit.ScriptFunction, torch.jit.ScriptModule)
         runs_hidden_code = any(
             isinstance(value, hidden) or type(value).__module__.startswith("smallnn")
@@ -150,11 +156,12 @@ class Sources:
         return self._memory.add(tensor, self.declare_temporary(tensor))
 
     def declare_temporary(self, tensor: Tensor) -> Node:
-        """Equal ones share a slot, so that a loop which makes one in each iteration can be rolled."""
+        """Equal ones share a slot, so that a loop which makes them can be rolled."""
         copy = tensor.detach().clone(memory_format=torch.contiguous_format)
         key = copy.dtype, copy.shape, repr(copy.tolist()) if copy.numel() < 1000 else id(copy)
         if key not in self._temporaries:
             node = self._node("live", "constant", copy, is_trained=False, is_parameter=False)
+            node.is_known = True
             self._add(Source(node, Cell(copy, node), is_temporary=True))
             self._temporaries[key] = node
         return self._temporaries[key]

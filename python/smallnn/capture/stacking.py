@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from smallnn.capture import build
-from smallnn.capture.graph import Node, apply, continue_at, pruned
+from smallnn.capture.graph import Node, continue_at, pruned
 
 
 def expand_stacks(roots: Sequence[Node]) -> None:
@@ -22,10 +22,14 @@ def expand_stacks(roots: Sequence[Node]) -> None:
             settings = {"axis": axis, "start": index, "end": index + 1}
             operands = [base, build.unsqueeze(value, axis)]
             node.forward_to(Node("replace_slice", operands, node.shape, node.dtype, settings))
-        elif len({x.shape for x in node.operands}) == 1:
-            # Along the first axis, this also keeps the rows of each part apart.
-            if axis == 0 or len(_runs(node.operands)) <= (len(node.operands) + 1) // 2:
-                node.forward_to(build.reshape(_stacked(node.operands, axis), node.shape))
+        elif _is_stack(node.operands, axis):
+            node.forward_to(build.reshape(_stacked(node.operands, axis), node.shape))
+
+
+def _is_stack(parts: Sequence[Node], axis: int) -> bool:
+    """Whether a concatenation is better as a stack. That keeps the rows of its parts apart."""
+    has_runs = len(_runs(parts)) <= (len(parts) + 1) // 2
+    return len({x.shape for x in parts}) == 1 and (axis == 0 or has_runs)
 
 
 def _follows(run: list[Node], x: Node) -> bool:
@@ -61,10 +65,11 @@ def _joined(run: list[Node], axis: int) -> Node:
 
 def _stacked(items: Sequence[Node], axis: int) -> Node:
     runs = _runs(items)
-    if len(runs) == 2 and len(runs[0]) == 1 and len(runs[1]) > 1:
-        whole = _source(runs[1], axis)
-        # Only the first differs. A choice, unlike a concatenation, leaves the length open.
-        if whole.shape[axis] == len(items) and runs[1][0].settings["index"] == 1:
-            is_first = apply("eq", build.positions(whole.shape, axis), 0)
-            return build.where(is_first, build.unsqueeze(items[0], axis), whole)
+    # Where one end differs, a choice leaves the length open. A concatenation would fix it.
+    for end, run in ((0, runs[-1]), (-1, runs[0])):
+        if len(run) == len(items) - 1 > 1 and _source(run, axis).shape[axis] == len(items):
+            whole = _source(run, axis)
+            if (run[0].settings["index"], run[1].settings["index"]) == (end + 1, end + 2):
+                is_at_end = build.is_at_end(whole.shape, axis, last=bool(end))
+                return build.where(is_at_end, build.unsqueeze(items[end], axis), whole)
     return build.concat([_joined(run, axis) for run in runs], axis)

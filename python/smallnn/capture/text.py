@@ -8,31 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from smallnn.capture.graph import DTYPE_NAMES, Loop, Node, reachable
+from smallnn.capture.graph import COMPARISONS, DTYPE_NAMES, Loop, Node, reachable, words
 from smallnn.capture.layout import Extent, Layout
 from smallnn.capture.signatures import broadcasts
 
 _TYPED = ("input", "live", "arange", "rand", "randn", "randint")
-_TAKES_NUMBERS = {
-    *[
-        "add",
-        "sub",
-        "mul",
-        "div",
-        "pow",
-        "minimum",
-        "maximum",
-        "clamp",
-        "eq",
-        "ne",
-        "lt",
-        "le",
-        "gt",
-        "ge",
-        "where",
-    ],
-    *["remainder", "fmod", "floor_div", "trunc_div"],
-}
+_TAKES_NUMBERS = COMPARISONS | words(
+    "add sub mul div pow minimum maximum clamp where remainder fmod floor_div trunc_div"
+)
 
 
 def _quoted(text: str) -> str:
@@ -137,7 +120,7 @@ class Writer:
         if node.op == "result":
             names = [self._names[x][node.settings["index"]]]
         elif node.op in ("trim", "prefix"):
-            names = self._names[x]
+            names = self._names[x] if node.shape == x.shape else self._write_prefix(node)
         elif node.op == "reshape":
             names = [self._reshaped(node, x, self._layout.shape(node))]
         elif node.op == "extent":
@@ -156,6 +139,14 @@ class Writer:
             is_effect = node.op in ("output", "assign", "check") or "parameters" in node.settings
             names = self._line(node, self._op(node), 0 if is_effect else len(node.parts) or 1)
         self._names[node] = names
+
+    def _write_prefix(self, node: Node) -> list[str]:
+        (length,) = self._layout.groups(node)[node.settings["axis"]]
+        x, axis = self._name(node.operands[0]), self._settings(node)["axis"]
+        if isinstance(length, int):
+            return self._line(node, f"slice {x}, axis = {axis}, end = {length}")
+        (positions,) = self._line(node, f"arange : i64[{length}]")
+        return self._line(node, f"index_select {x}, {positions}, axis = {axis}")
 
     def _write_extent(self, node: Node) -> list[str]:
         names: list[str] = []
@@ -207,9 +198,7 @@ class Writer:
         starts = [sum(map(len, groups[:axis])) for axis in range(len(groups) + 1)]
         if node.op == "select" and isinstance(groups[settings["axis"]][0], str):
             size = node.operands[0].shape[settings["axis"]]
-            settings["index"] -= (
-                size if settings["index"] * 2 > size or settings["index"] == size - 1 else 0
-            )
+            settings["index"] -= size if settings["index"] * 2 >= size else 0
         if settings.get("axis", -1) >= 0:
             settings["axis"] = starts[settings["axis"]]
         if "axes" in settings:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 
 import torch
+
 from smallnn.capture import build
 from smallnn.capture.axes import Axis, Use
 from smallnn.capture.graph import Node, apply, cast, continue_at, pruned

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import torch
+
 from smallnn.capture import build
 from smallnn.capture.graph import Node, broadcast, cast
 from smallnn.capture.rules.layers import dropout
@@ -80,7 +81,8 @@ def multi_head_attention(
     def project(x: Node, part: int) -> Node:
         """From `[length, batch, features]` to `[batch, heads, length, features]`."""
         separate = options[f"{'qkv'[part]}_proj_weight"]
-        weight = separate if options["use_separate_proj_weight"] else _third(in_proj_weight, part)
+        weight = _third(in_proj_weight, part) if separate is None else separate
+        assert weight is not None
         x = build.move_axis(x, 1, 0) if is_batched else build.unsqueeze(x, 0)
         x = build.dense(x, weight, _third(in_proj_bias, part))
         return build.move_axis(build.reshape(x, (*x.shape[:2], heads, embed_dim // heads)), 2, 1)

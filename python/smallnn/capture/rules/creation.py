@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
+
 from smallnn.capture import build, trees
 from smallnn.capture.graph import Node, Symbolic, apply, cast, element_type
 from smallnn.capture.numbers import Number
+from smallnn.capture.rules.reductions import argsort
 from smallnn.capture.rules.table import RULES, refuse, require_fixed, translates
-from torch import Tensor
 
 
 def _filled(value: Any, result: Tensor) -> Node:
@@ -121,6 +123,12 @@ def randint(*arguments: Any, result: Tensor, **options: Any) -> Node:
     return cast(drawn, element_type(result.dtype))
 
 
+@translates("randperm")
+def randperm(n: int, *, result: Tensor, **_: Any) -> Node:
+    require_fixed(n)
+    return cast(argsort(Node("rand", [], result.shape, torch.float64)), element_type(result.dtype))
+
+
 @translates("normal")
 def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, *, result: Tensor, **_: Any) -> Node:
     require_fixed(size)
@@ -151,7 +159,7 @@ def multinomial(input: Node, num_samples: int, replacement: bool = False) -> Nod
 def exponential(input: Node, lambd: Any = 1.0) -> Node:
     # The floor keeps a draw, and so its logarithm, finite.
     uniform = apply("maximum", _drawn("rand", input), torch.finfo(input.dtype).tiny)
-    return -apply("log", uniform) / lambd
+    return apply("div", -apply("log", uniform), lambd)
 
 
 @translates("F.gumbel_softmax")
@@ -170,7 +178,7 @@ def gumbel_softmax(
 @translates("uniform_")
 def uniform(input: Node, low: Any = 0.0, to: Any = 1.0, **named: Any) -> Node:
     low = named.get("from", named.get("a", low))
-    return _drawn("rand", input) * (named.get("b", to) - low) + low
+    return apply("add", _drawn("rand", input) * (named.get("b", to) - low), low)
 
 
 RULES.update(

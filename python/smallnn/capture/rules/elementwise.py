@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
+
 from smallnn.capture import build
 from smallnn.capture.build import where
 from smallnn.capture.graph import (
@@ -20,7 +22,6 @@ from smallnn.capture.graph import (
     element_type,
 )
 from smallnn.capture.rules.table import RULES, refuse, translates
-from torch import Tensor
 
 # PyTorch changed the slope of `clamp` at its bounds.
 _probe = torch.zeros((), requires_grad=True)
@@ -30,7 +31,7 @@ with torch.inference_mode(False), torch.enable_grad():
 _FLOAT_OPS = """sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh
     atanh erf sigmoid log_sigmoid silu mish hardsigmoid hardswish atan2 logaddexp xlogy"""
 _OPS = """mul neg abs sign square minimum maximum remainder fmod eq ne lt le gt ge logical_and
-    logical_or logical_not logical_xor"""
+    logical_or logical_not"""
 
 
 def _direct(make: Callable[..., Node], op: str) -> Callable[..., Node]:
@@ -158,10 +159,10 @@ def _magnitude(x: Node) -> Node:
 
 def _bitwise(op: str, *values: Any) -> Node:
     refuse(common_type(*values) is not torch.bool, "a bitwise op on integers")
-    return apply(f"logical_{op}", *values)
+    return cast(RULES[f"logical_{op}"](*values), torch.bool)
 
 
-@translates("to type type_as float double long int bool cpu cuda")
+@translates("to type type_as float double half bfloat16 long int short byte bool cpu cuda")
 def convert(input: Node, *_: Any, result: Tensor, **__: Any) -> Node:
     return cast(input, element_type(result.dtype))
 
@@ -180,6 +181,7 @@ RULES.update(
     __rmod__=lambda input, other: apply("remainder", other, input),
     __rfloordiv__=lambda input, other: apply("floor_div", other, input),
     floor_divide=lambda input, other: apply("floor_div", input, other),
+    logical_xor=lambda input, other: apply("ne", *(cast(x, torch.bool) for x in (input, other))),
     bitwise_and=partial(_bitwise, "and"),
     bitwise_or=partial(_bitwise, "or"),
     bitwise_xor=partial(_bitwise, "xor"),
@@ -213,8 +215,8 @@ RULES.update(
 )
 RULES["Tensor.where"] = lambda input, condition, other: where(condition, input, other)
 
-_ALIASES = """multiply=mul subtract=sub divide=div true_divide=div negative=neg absolute=abs sgn=sign
-    clip=clamp fix=trunc arcsin=asin arccos=acos arctan=atan arctan2=atan2 arcsinh=asinh
+_ALIASES = """multiply=mul subtract=sub divide=div true_divide=div negative=neg absolute=abs
+    sgn=sign clip=clamp fix=trunc arcsin=asin arccos=acos arctan=atan arctan2=atan2 arcsinh=asinh
     arccosh=acosh arctanh=atanh greater=gt less=lt greater_equal=ge less_equal=le not_equal=ne
     rsub=__rsub__ _threshold=threshold special_expit=sigmoid special_erf=erf special_erfc=erfc
     special_expm1=expm1 special_log1p=log1p special_logit=logit special_xlogy=xlogy __eq__=eq

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
+
 from smallnn.capture import build
 from smallnn.capture.graph import Node
 from smallnn.capture.rules.table import RULES, refuse, translates
-from torch import Tensor
 
 
 def _spatial(op: str, axes: int, input: Node, result: Tensor, **settings: Any) -> Node:

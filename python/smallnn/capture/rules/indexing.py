@@ -8,13 +8,16 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
+
 from smallnn.capture import build, trees
 from smallnn.capture.build import axis_of, spliced
-from smallnn.capture.graph import Node, Symbolic, apply, broadcast, cast
+from smallnn.capture.graph import Node, apply, broadcast, cast
 from smallnn.capture.memory import written_through
+from smallnn.capture.numbers import Extent, plain
 from smallnn.capture.rules.table import RULES, refuse, translates
 from smallnn.capture.sites import UnsupportedError
-from torch import Tensor
+from smallnn.capture.snapshot import is_array
 
 Indices = dict[int, Node]
 
@@ -26,18 +29,13 @@ def _entries(index: Any, rank: int) -> list[Any]:
         refuse(isinstance(entry, bool), "a Python bool as an index")
         if isinstance(entry, range) and entry == range(len(entry)):
             entry = build.arange(len(entry))
-        elif isinstance(entry, list | tuple | range) or getattr(entry, "ndim", 0):
+        elif isinstance(entry, list | tuple | range) or is_array(entry):
             refuse(any(isinstance(x, Node) for x in trees.leaves(entry)), "a list of tensors")
-            data = torch.tensor(trees.map_leaves(_plain_index, entry))
-            entry = _listed_indices(data)
+            entry = _listed_indices(torch.tensor(trees.map_leaves(plain, entry)))
         entries.append(entry)
     taken = sum(_axes_taken(entry) for entry in entries)
     rest = [slice(None)] * (rank - taken)
     return [x for entry in entries for x in (rest if entry is Ellipsis else [entry])]
-
-
-def _plain_index(leaf: Any) -> Any:
-    return int(leaf) if isinstance(leaf, Symbolic) else leaf
 
 
 def _listed_indices(data: Tensor) -> Node:
@@ -78,9 +76,12 @@ def _sliced(x: Node, axis: int, entry: slice) -> Node:
     bounds = (entry.start, entry.stop, entry.step)
     refuse(any(isinstance(b, Tensor) for b in bounds), "a slice whose bound is a tensor")
     kept = range(*entry.indices(x.shape[axis]))
-    if isinstance(entry.stop, Symbolic) and len(kept) == x.shape[axis] == entry.stop:
-        # The bound may be the length of a trimmed sequence.
-        return Node("prefix", [x, entry.stop.node()], x.shape, x.dtype, {"axis": axis})
+    # A bound that is the size of another axis lets the result follow that axis.
+    is_prefix = isinstance(entry.stop, Extent) and kept == range(entry.stop) and len(kept) > 1
+    if is_prefix and (bound := entry.stop.node()).op == "extent":
+        return Node(
+            "prefix", [x, bound], spliced(x.shape, axis, len(kept)), x.dtype, {"axis": axis}
+        )
     return build.take_range(x, axis, kept)
 
 

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 import torch
+
 from smallnn.capture import build
-from smallnn.capture.graph import Node, Symbolic, cast
+from smallnn.capture.graph import Node, Symbolic, apply, cast
 from smallnn.capture.rules.table import RULES, WithWrites, refuse, translates
 
 
@@ -109,7 +110,7 @@ def instance_norm(
 
     def updated(running: Node, op: str) -> Node:
         each = build.reduce(op, build.stop_gradient(input), range(2, input.rank))
-        return running * (1 - momentum) + build.reduce("mean", each, [0]) * momentum
+        return apply("add", running * (1 - momentum), build.reduce("mean", each, [0]) * momentum)
 
     mean, variance = updated(running_mean, "mean"), updated(running_var, "var")
     return WithWrites(y, [(running_mean, mean), (running_var, variance)])

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+
 from smallnn.capture import build
 from smallnn.capture.graph import Node, apply, broadcast, cast, common_type
 from smallnn.capture.rules.elementwise import clamp

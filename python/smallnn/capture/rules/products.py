@@ -17,7 +17,7 @@ def _leading(count: int) -> list[Any]:
     return list(range(-count, 0))
 
 
-@translates("matmul mm bmm mv dot linalg_matmul __matmul__")
+@translates("matmul mm bmm mv dot vdot linalg_matmul __matmul__")
 def matmul(input: Node, other: Node) -> Node:
     left = [*_leading(input.rank - 2), "m", "k"][-input.rank :]
     right = [*_leading(other.rank - 2), "k", "n"][: other.rank]

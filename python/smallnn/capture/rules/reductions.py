@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
+
 from smallnn.capture import build
 from smallnn.capture.build import axes_of, axis_of, reduce
 from smallnn.capture.graph import Node, apply, cast, common_type, element_type
 from smallnn.capture.rules.elementwise import clamp
 from smallnn.capture.rules.table import RULES, refuse, require_fixed, translates
-from torch import Tensor
 
 
 def _reduction(

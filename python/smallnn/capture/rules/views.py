@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from torch import Tensor
+
 from smallnn.capture import build, trees
 from smallnn.capture.build import axis_of
 from smallnn.capture.graph import Node, apply, cast, common_type, element_type
 from smallnn.capture.rules.table import RULES, refuse, require_fixed, translates
-from torch import Tensor
 
 
 @translates("view reshape flatten unflatten ravel squeeze unsqueeze atleast_1d atleast_2d")
@@ -200,6 +201,26 @@ def diag(input: Node, *, result: Tensor) -> Node:
     return diag_embed(input) if input.rank == 1 else diagonal(input, result=result)
 
 
+@translates("meshgrid")
+def meshgrid(*tensors: Any, indexing: str | None = None, result: Sequence[Tensor]) -> list[Node]:
+    vectors = trees.leaves(tensors)
+    axes = (
+        [1, 0, *range(2, len(vectors))] if indexing == "xy" and vectors[1:] else range(len(vectors))
+    )
+    spaced = (
+        build.reshape(x, (*x.shape, *[1] * (len(vectors) - a - 1)))
+        for x, a in zip(vectors, axes, strict=True)
+    )
+    return [build.expand(x, result[0].shape) for x in spaced]
+
+
+@translates("pixel_shuffle")
+def pixel_shuffle(input: Node, upscale_factor: int, *, result: Tensor) -> Node:
+    factor = int(upscale_factor)
+    x = build.reshape(input, (*result.shape[:-2], factor, factor, *input.shape[-2:]))
+    return build.reshape(movedim(x, (-4, -3), (-3, -1)), result.shape)
+
+
 RULES.update(
     view_as=lambda input, other: build.reshape(input, other.shape),
     reshape_as=lambda input, other: build.reshape(input, other.shape),
@@ -215,3 +236,4 @@ RULES.update(
     triu=partial(_triangle, "ge"),
     trace=lambda input: build.reduce("sum", _triangle("eq", input), [0, 1]),
 )
+RULES.update(H=RULES["T"], mH=RULES["mT"])

@@ -1,0 +1,50 @@
+"""Python's own functions that a recording has to see, though PyTorch does not report them."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from smallnn.capture.numbers import Number, derive
+
+_MATH = ("exp", "log", "log1p", "sqrt", "sin", "cos", "tanh")
+
+
+def _length(original: Callable[[Any], int], value: Any) -> int:
+    # The built-in would turn an extent into a plain int.
+    return value.size(0) if isinstance(value, Tensor) and value.dim() else original(value)
+
+
+def _math(original: Callable[..., float], *values: Any) -> Any:
+    if [type(value) for value in values] == [Number]:
+        return derive(original, original.__name__, *values)
+    return original(*values)
+
+
+@contextmanager
+def intercepting(
+    objects: Mapping[int, tuple[Any, tuple[str, ...]]], refuse: Callable[[str, str], Exception]
+) -> Iterator[None]:
+    """`objects` are those from before the run, by id. Other threads see no difference."""
+
+    def advance(original: Callable[..., Any], iterator: Any, *default: Any) -> Any:
+        if id(iterator) in objects:
+            name = ".".join(objects[id(iterator)][1])
+            raise refuse("next", f"a compiled step cannot advance `{name}`; pass its item in")
+        return original(iterator, *default)
+
+    replacements: list[tuple[Any, str, Any]] = [
+        (builtins, "len", _length),
+        (builtins, "next", advance),
+    ]
+    with ExitStack() as undo:
+        for module, name, replacement in replacements + [(math, name, _math) for name in _MATH]:
+            undo.callback(setattr, module, name, original := getattr(module, name))
+            setattr(module, name, partial(replacement, original))
+        yield
