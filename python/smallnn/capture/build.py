@@ -128,6 +128,11 @@ def take_range(x: Node, axis: int, kept: range) -> Node:
     return Node("slice", [x], spliced(x.shape, axis, len(kept)), x.dtype, settings)
 
 
+def prefix(x: Node, axis: int, size: int, bound: Node) -> Node:
+    """The first `size` positions, where `bound` is the extent of an axis of that size."""
+    return Node("prefix", [x, bound], spliced(x.shape, axis, size), x.dtype, {"axis": axis})
+
+
 def stack(items: Sequence[Node], axis: int) -> Node:
     shape = (*items[0].shape[:axis], len(items), *items[0].shape[axis:])
     return Node("stack", items, shape, items[0].dtype, {"axis": axis})

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import inspect
+import operator
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,10 +20,10 @@ from smallnn.capture.graph import Node, building, reachable
 from smallnn.capture.history import History
 from smallnn.capture.interface import Argument, Capture, Eager, Group, Guards, Live, Place, Scalar
 from smallnn.capture.model import Model
+from smallnn.capture.numbers import Condition
 from smallnn.capture.reach import Reach
-from smallnn.capture.recording import Invocation, Recording
+from smallnn.capture.recording import Invocation, Recording, Varying
 from smallnn.capture.results import map_outputs
-from smallnn.capture.snapshot import is_array
 from smallnn.capture.text import Writer
 
 # A run changes and restores state that all threads share.
@@ -61,9 +64,14 @@ class Capturer:
             invocation = self._invocation(tuple(args), dict(kwargs))
             history = None if literal else self._history
             varying = history.varying_numbers(invocation) if history else []
-            with building() as graph:
-                recording = Recording(invocation, graph, varying)
-                model = own = Model(recording, history, symbolic)
+            try:
+                model = own = _model(invocation, varying, history, symbolic)
+            except Exception:
+                if not varying:
+                    raise
+                # Some code takes nothing but a true number.
+                varying = []
+                model = own = _model(invocation, varying, history, symbolic)
             if symbolic and "rows" not in model.layout.sizes:
                 model = self._on_two_rows(own, varying, history) or own
             with building():
@@ -77,7 +85,9 @@ class Capturer:
         names, leaves = zip(
             *trees.named_leaves(named), *trees.named_leaves(kwargs), ("", None), strict=True
         )
-        reach = Reach([self._function, *(leaf for leaf in leaves if not is_array(leaf))])
+        reach = Reach(
+            [self._function, *(leaf for leaf in leaves if not isinstance(leaf, np.ndarray))]
+        )
         trained = None
         if self._optimizer is not None:
             trained = {
@@ -85,24 +95,21 @@ class Capturer:
             }
         return Invocation(self._function, (args, kwargs), names[:-1], reach, trained)
 
-    def _on_two_rows(self, own: Model, varying: Any, history: History | None) -> Model | None:
+    def _on_two_rows(self, own: Model, varying: Varying, history: History | None) -> Model | None:
         """An axis of size 1 cannot be followed, so a batch of one borrows the text for two."""
         if not any(x.shape[:1] == (1,) for x in own.inputs.values()):
             return None
 
         def doubled(leaf: Any) -> Any:
-            has_one_row = (isinstance(leaf, Tensor) or is_array(leaf)) and leaf.shape[:1] == (1,)
+            has_one_row = isinstance(leaf, Tensor | np.ndarray) and leaf.shape[:1] == (1,)
             return leaf[[0, 0]] if has_one_row else leaf
 
         invocation = own.recording.invocation
         invocation = replace(invocation, arguments=trees.map_leaves(doubled, invocation.arguments))
         # The function need not work on two rows at all.
-        with suppress(Exception), building() as graph:
-            model = Model(Recording(invocation, graph, varying), history, is_symbolic=True)
-            if (
-                model.holds_for(own.recording)
-                and model.recording.results.nodes.keys() == own.recording.results.nodes.keys()
-            ):
+        with suppress(Exception):
+            model = _model(invocation, varying, history, is_symbolic=True)
+            if model.holds_for(own.recording):
                 return model
         return None
 
@@ -178,6 +185,13 @@ class Capturer:
         ]
 
 
+def _model(
+    invocation: Invocation, varying: Varying, history: History | None, is_symbolic: bool
+) -> Model:
+    with building() as graph:
+        return Model(Recording(invocation, graph, varying), history, is_symbolic)
+
+
 def _differentiable_operands(node: Node) -> list[Node]:
     is_cut = node.op == "stop_gradient" or not node.dtype.is_floating_point
     return [] if is_cut else node.operands
@@ -198,6 +212,11 @@ def _scalar(scalar: Scalar, recording: Recording) -> Scalar:
     return replace(scalar, source=None) if scalar.source in recording.looked_at else scalar
 
 
+def _unchanged(items: set[Any] | deque[Any]) -> Condition:
+    old = list(items)
+    return Condition(lambda: len(items) == len(old) and all(map(operator.is_, items, old)), True)
+
+
 def _guards(recording: Recording, live: Sequence[Live]) -> Guards:
     reach = recording.invocation.reach
     bound = {id(x.tensor) for x in live}
@@ -207,10 +226,12 @@ def _guards(recording: Recording, live: Sequence[Live]) -> Guards:
         if isinstance(scalar.source, Place) and scalar.source not in recording.looked_at
     }
     found = [x for x in reach.found.values() if x.place.identity not in free]
+    collections = [value for value, _ in reach.objects.values() if isinstance(value, set | deque)]
+    conditions = recording.conditions + [_unchanged(items) for items in collections]
     return Guards(
         values=(
             *((x.place, x.value) for x in found if not isinstance(x.value, Tensor)),
-            *((Place(condition, "holds"), True) for condition in recording.conditions),
+            *((Place(condition, "holds"), True) for condition in conditions),
         ),
         lengths=tuple((items, len(items)) for items, _ in reach.containers),
         tensors=tuple(
@@ -219,6 +240,8 @@ def _guards(recording: Recording, live: Sequence[Live]) -> Guards:
             if isinstance(x.value, Tensor) and id(x.value) not in bound
         ),
         arrays=tuple(
-            (value, value.tobytes()) for value, _ in reach.objects.values() if is_array(value)
+            (value, value.tobytes())
+            for value, _ in reach.objects.values()
+            if isinstance(value, np.ndarray)
         ),
     )

@@ -241,7 +241,7 @@ def _precedence(value: Any) -> tuple[int, int, int, torch.dtype]:
 def broadcast(*shapes: Shape) -> Shape:
     rank = max(map(len, shapes))
     padded = [(1,) * (rank - len(shape)) + shape for shape in shapes]
-    return tuple(map(max, zip(*padded, strict=True)))
+    return tuple(min(sizes) and max(sizes) for sizes in zip(*padded, strict=True))
 
 
 def elementwise(op: str, values: Sequence[Any], dtype: torch.dtype, **settings: Any) -> Node:

@@ -9,7 +9,7 @@ from typing import Any
 from smallnn.capture import trees
 from smallnn.capture.graph import Node
 from smallnn.capture.interface import Place
-from smallnn.capture.recording import Invocation
+from smallnn.capture.recording import Invocation, Varying
 
 
 class _Changes:
@@ -36,8 +36,8 @@ class History:
     def __init__(self) -> None:
         self._changes = _Changes()
 
-    def varying_numbers(self, invocation: Invocation) -> list[tuple[Place | int, str]]:
-        """The places and the leaves of the arguments whose number has changed, with their names."""
+    def varying_numbers(self, invocation: Invocation) -> Varying:
+        """Those that have had another value in an earlier capture."""
         sources: list[tuple[Place | int, str, Any]] = [
             (found.place, ".".join(found.path), found.value)
             for found in invocation.reach.found.values()

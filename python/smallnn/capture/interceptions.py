@@ -1,4 +1,4 @@
-"""Python's own functions that a recording has to see, though PyTorch does not report them."""
+"""The functions that a recording has to see, though PyTorch does not report their calls."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from threading import get_ident
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from smallnn.capture.numbers import Number, derive
@@ -27,11 +29,15 @@ def _math(original: Callable[..., float], *values: Any) -> Any:
     return original(*values)
 
 
+def _in_thread(thread: int, replacement: Any, original: Any, *args: Any, **kwargs: Any) -> Any:
+    return replacement(original, *args) if get_ident() == thread else original(*args, **kwargs)
+
+
 @contextmanager
 def intercepting(
     objects: Mapping[int, tuple[Any, tuple[str, ...]]], refuse: Callable[[str, str], Exception]
 ) -> Iterator[None]:
-    """`objects` are those from before the run, by id. Other threads see no difference."""
+    """`objects` are those from before the run, by id."""
 
     def advance(original: Callable[..., Any], iterator: Any, *default: Any) -> Any:
         if id(iterator) in objects:
@@ -39,12 +45,16 @@ def intercepting(
             raise refuse("next", f"a compiled step cannot advance `{name}`; pass its item in")
         return original(iterator, *default)
 
+    def seed(*_: Any) -> None:
+        raise refuse("manual_seed", "a compiled step cannot set the seed; do that between steps")
+
     replacements: list[tuple[Any, str, Any]] = [
         (builtins, "len", _length),
         (builtins, "next", advance),
+        (torch, "manual_seed", seed),
     ]
     with ExitStack() as undo:
         for module, name, replacement in replacements + [(math, name, _math) for name in _MATH]:
             undo.callback(setattr, module, name, original := getattr(module, name))
-            setattr(module, name, partial(replacement, original))
+            setattr(module, name, partial(_in_thread, get_ident(), replacement, original))
         yield

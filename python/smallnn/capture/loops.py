@@ -55,7 +55,7 @@ class Body:
         self._walks: dict[Any, _Walk] = {}
         self._counts: list[tuple[Node, Any, Any]] = []  # a number, its first value and its step
         for k, column in enumerate(self._columns):
-            if any(node in live for node in column):
+            if self._belongs(column, live):
                 continue_at(column[0])
                 self._values[k] = self._copy(column)
         if any(k not in self._values for k, _ in self._carries):
@@ -68,6 +68,13 @@ class Body:
             return any(value.loop is self._loop for value in self._values.values())
         is_whole = bool(walks) and all(w.source.shape[w.axis] - len(w.indices) < 2 for w in walks)
         return is_whole and (bool(self._carries) or any(w.source.op == "stacked" for w in walks))
+
+    def _belongs(self, column: Column, live: Collection[Node]) -> bool:
+        """What only the last iteration needs stays after the loop."""
+        if column[0].op == "result":
+            place = self._places.get(column[0].operands[0])
+            return place is not None and place[1] in self._values
+        return any(node in live for node in column[:-1])
 
     def _inside(self, op: str, like: Node, *operands: Node) -> Node:
         node = Node(op, operands, like.shape, like.dtype)
@@ -107,7 +114,7 @@ class Body:
             return first if is_alike else self._number(column)
         if first.op == "select" and not is_alike:
             return self._element(column)
-        if first.op in _CHEAP and is_alike:
+        if first.op in _CHEAP and is_alike and all(x.keys == first.keys for x in column):
             return self._copy(column)
         raise MismatchError
 

@@ -39,6 +39,8 @@ class Cell:
         return self.value
 
     def write(self, value: Node) -> None:
+        if 0 in value.shape:
+            return
         if self.base is None:
             self.value = value
             return

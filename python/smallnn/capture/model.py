@@ -86,6 +86,8 @@ class Model:
         ours, theirs = self.recording.recorder.calls, single.recorder.calls
         if self.layout.sizes.get("rows") != 2 or len(ours) != len(theirs):
             return False
+        if not self.recording.results.nodes.keys() >= single.results.nodes.keys():
+            return False
         sizes: dict[Any, int] = self.layout.sizes | {"rows": 1}
         for two, one in zip(ours, theirs, strict=True):
             is_sized = two.site.op in _SIZED_BY_RESULT.split()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from smallnn.capture import trees
@@ -112,6 +113,9 @@ class Number(Symbolic):
     def __getattr__(self, name: str) -> Any:
         getattr(self.value, name)
         return getattr(self.read(), name)
+
+    def __array__(self, *args: Any, **kwargs: Any) -> Any:
+        return np.asarray(self.read())
 
     def __neg__(self) -> Any:
         return derive(operator.neg, "neg", self)

@@ -18,6 +18,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.distributions import Distribution, Transform
 
 from smallnn.capture import trees
 from smallnn.capture.interface import Missing, Place
@@ -134,6 +135,8 @@ class Reach:
         if id(value) in self.objects or isinstance(value, _ATOMS):
             return
         self.objects[id(value)] = value, path
+        if isinstance(value, dict | list | tuple) and not is_library(_file_of(type(value))):
+            self._visit_instance(value, path)
         if isinstance(value, dict | list):
             self.containers.append((value, path))
             for key in value if isinstance(value, dict) else range(len(value)):
@@ -188,10 +191,13 @@ class Reach:
     def _follow_names(self, value: Any, path: tuple[str, ...]) -> None:
         is_class = isinstance(value, type)
         attributes = {} if is_class else getattr(value, "__dict__", {})
-        by_any_name = not self.user_names.isdisjoint(("getattr", "vars", "__dict__"))
         is_module = isinstance(value, types.ModuleType)
+        # PyTorch's functions, which are not followed, read a distribution's attributes.
+        by_any_name = isinstance(value, Distribution | Transform) or not (
+            is_module or self.user_names.isdisjoint(("getattr", "vars", "__dict__"))
+        )
         for name in list(attributes):
-            if name in self.names or (by_any_name and not is_module and not name.startswith("_")):
+            if name in self.names or (by_any_name and not name.startswith("_")):
                 self._watch(Place(attributes, name), (*path, name), is_alone=is_module)
         for kind in (value if is_class else type(value)).__mro__:
             is_own = not is_library(_file_of(kind))
@@ -205,6 +211,8 @@ class Reach:
         member = vars(kind)[name]
         if isinstance(member, types.MemberDescriptorType) and value is not kind:
             self._watch(Place(value, name), path, is_alone=True)
+        elif is_own and isinstance(member, types.FunctionType):
+            self._watch(Place(kind, name), path, is_alone=True)
         elif hasattr(type(member), "__get__"):
             self._enqueue(member, path)
         elif is_own and not name.startswith("__"):

@@ -102,6 +102,8 @@ class Recorder(TorchFunctionMode):
         return self._cell(tensor).read()
 
     def _cell(self, tensor: Tensor) -> Cell:
+        if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            raise UnsupportedError("torch.func's transforms are not supported; use autograd.grad")
         if self._is_training and isinstance(tensor.grad_fn, BackwardCFunction):
             name = type(tensor.grad_fn).__name__.removesuffix("Backward")
             raise UnsupportedError(
@@ -189,7 +191,7 @@ class Recorder(TorchFunctionMode):
             number.is_used = False
         try:
             value = rule(*values, **options, **({"result": real} if wants_result else {}))
-        except TypeError as error:
+        except (TypeError, AttributeError, LookupError, ValueError) as error:
             raise UnsupportedError("these arguments are not supported") from error
         for number in symbolic:
             if type(number) is Number and not number.is_used:

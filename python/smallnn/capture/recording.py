@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.spectral_norm import SpectralNorm
@@ -25,9 +26,12 @@ from smallnn.capture.reach import Reach
 from smallnn.capture.recorder import Recorder
 from smallnn.capture.results import Results
 from smallnn.capture.sites import Site, UnsupportedError, is_library, is_torch
-from smallnn.capture.snapshot import Snapshot, is_array
+from smallnn.capture.snapshot import Snapshot
 from smallnn.capture.sources import Names, Sources
 from smallnn.errors import Error
+
+Varying = Sequence[tuple[Place | int, str]]
+"""The places, and the leaves of the arguments, whose numbers are run-time scalars; with names."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Invocation:
 
 
 def _is_numeric_array(value: Any) -> bool:
-    return is_array(value) and value.dtype.kind in "biuf"
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
 
 
 @contextmanager
@@ -83,14 +87,9 @@ def _explained() -> Iterator[None]:
 
 
 class Recording:
-    """A run's graph, with the stand-ins for what it returned and stored.
+    """A run's graph, with the stand-ins for what it returned and stored."""
 
-    `varying` has the places and the argument leaves whose numbers become run-time scalars.
-    """
-
-    def __init__(
-        self, invocation: Invocation, graph: Graph, varying: Sequence[tuple[Place | int, str]]
-    ) -> None:
+    def __init__(self, invocation: Invocation, graph: Graph, varying: Varying) -> None:
         self.invocation, self.graph = invocation, graph
         self.scalars: list[Scalar] = []
         self.scalar_names = Names()
@@ -120,7 +119,7 @@ class Recording:
             snapshot.restore()
             self.sources.restore()
 
-    def _record(self, varying: Sequence[tuple[Place | int, str]]) -> None:
+    def _record(self, varying: Varying) -> None:
         self.leaves = self.invocation.copied_leaves()
         for index, original in enumerate(trees.leaves(self.invocation.arguments)):
             if isinstance(copy := self.leaves[index], Tensor):

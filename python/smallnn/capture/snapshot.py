@@ -11,6 +11,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
+import numpy as np
 import torch
 
 from smallnn.capture.interface import Missing, Place
@@ -27,16 +28,11 @@ class _Opaque:
     restore: Callable[[], Any]
 
 
-def is_array(value: Any) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, numpy.ndarray)
-
-
 def _generator(library: str, get: Callable[[], Any], put: Callable[[Any], Any]) -> _Opaque:
     def comparable(state: Any) -> Any:
         if isinstance(state, dict):
             return [comparable(item) for item in state.values()]
-        return state.tobytes() if is_array(state) else state
+        return state.tobytes() if isinstance(state, np.ndarray) else state
 
     state = get()
     reason = f"{library} random numbers would be drawn once, not at each step; draw them with torch"
@@ -45,20 +41,18 @@ def _generator(library: str, get: Callable[[], Any], put: Callable[[Any], Any]) 
 
 def _opaque_states(reach: Reach) -> Iterator[_Opaque]:
     yield _generator("Python's", random.getstate, random.setstate)
-    numpy_random = sys.modules.get("numpy.random")
-    if numpy_random:
-        yield _generator("NumPy's", partial(numpy_random.get_state, False), numpy_random.set_state)
+    yield _generator("NumPy's", partial(np.random.get_state, False), np.random.set_state)
     for value, path in reach.objects.values():
         if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
             yield _generator("Python's", value.getstate, value.setstate)
-        elif numpy_random and isinstance(value, numpy_random.RandomState):
+        elif isinstance(value, np.random.RandomState):
             yield _generator("NumPy's", partial(value.get_state, False), value.set_state)
-        elif numpy_random and isinstance(value, numpy_random.Generator):
+        elif isinstance(value, np.random.Generator):
             bits = value.bit_generator
             yield _generator(
                 "NumPy's", partial(getattr, bits, "state"), partial(setattr, bits, "state")
             )
-        elif is_array(value) or isinstance(value, set | deque):
+        elif isinstance(value, np.ndarray | set | deque):
             yield _contents(value, ".".join(path))
 
 
@@ -66,10 +60,10 @@ def _contents(value: Any, name: str) -> _Opaque:
     old = value.copy()
 
     def fingerprint(items: Any) -> Any:
-        return items.tobytes() if is_array(items) else sorted(map(id, items))
+        return items.tobytes() if isinstance(items, np.ndarray) else sorted(map(id, items))
 
     def restore() -> None:
-        if is_array(value):
+        if isinstance(value, np.ndarray):
             value[...] = old
         else:
             value.clear()

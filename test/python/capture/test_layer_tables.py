@@ -87,6 +87,5 @@ TABLES = {convolutions: (4, 6, 5), norms: (4, 6, 5), attention: (5, 8)}
 
 @pytest.mark.parametrize("table", TABLES)
 def test_layers_match_eager(table):
-    torch.manual_seed(0)
     batches = [(torch.randn(rows, *TABLES[table]),) for rows in (3, 4)]
     assert_same_gradients(Cases(table(), TABLES[table][-1]), batches)

@@ -312,6 +312,5 @@ def batch(rows):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_ops_match_eager(table):
-    torch.manual_seed(0)
     sizes = [5] if table == "along_rows" else [5, 6]
     assert_same_gradients(Cases(TABLES[table], 6), map(batch, sizes))

@@ -39,6 +39,10 @@ def packed():
         y, state = layer(pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False))
         return pad_packed_sequence(y, batch_first=True, **options)[0], state
 
+    def sorted_by_hand(layer, x, lengths):
+        lengths, order = lengths.sort(descending=True, stable=True)
+        return layer(pack_padded_sequence(x[order], lengths.tolist(), batch_first=True))[1]
+
     def pooled(layer, x, lengths):
         y, _ = padded(layer, x, lengths, padding_value=-2.0)
         weights = y.sum(2).softmax(1)
@@ -52,6 +56,7 @@ def packed():
 
     return {
         "both_ways": Calls(nn.LSTM(3, 2, bidirectional=True), padded),
+        "sorted": Calls(nn.GRU(3, 2), sorted_by_hand),
         "pooled": Calls(nn.RNN(3, 2), pooled),
         "total_length": Calls(
             nn.RNN(3, 2), lambda rnn, x, n: padded(rnn, x, n, total_length=x.size(1))[0].mean(1)
@@ -104,6 +109,14 @@ def first_differs(layer, x, _):
     return torch.stack(outputs)
 
 
+def only_last_used(layer, x, _):
+    state = torch.zeros(len(x), 3)
+    for step in x.transpose(0, 1):
+        state = (layer(state) + step).tanh()
+        output = layer(state).softmax(1)
+    return output
+
+
 def last_differs(layer, x, _):
     total, returns = 0, []
     for t in reversed(range(x.size(1))):
@@ -128,6 +141,7 @@ def loops():
         own_cell_with_loss: nn.Linear(6, 6),
         first_differs: nn.Linear(3, 3),
         last_differs: nn.Linear(3, 3),
+        only_last_used: nn.Linear(3, 3),
         grown: nn.LSTMCell(3, 2),
     }
     return {call.__name__: Calls(layer, call) for call, layer in layers.items()}
@@ -171,7 +185,6 @@ BATCHES = {
 
 @pytest.mark.parametrize("table", BATCHES)
 def test_sequences_match_eager(table):
-    torch.manual_seed(0)
     assert_same_gradients(Cases(table(), 3), [batch(*sizes) for sizes in BATCHES[table]])
 
 

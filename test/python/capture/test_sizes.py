@@ -50,6 +50,7 @@ def test_rows_are_found_after_time_and_not_in_one_sample():
 def test_what_depends_on_the_size_is_still_right():
     def function(x):
         y = LAYER(x)
+        y[1:] *= 2
         return (y * 2 if len(x) > 3 else y).squeeze(), y.view(4, -1), y[: len(x) // 2 + 1].sum(0)
 
     step = smallnn.compile(function)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -62,7 +63,7 @@ def tensor(data: Any, *_: Any, result: Tensor, **__: Any) -> Node | Tensor:
     """Returns the tensor itself if its data should be passed to the compiled step."""
     dtype = element_type(result.dtype)
     if not isinstance(data, list | tuple):
-        is_array = hasattr(type(data), "__array_interface__") and result.dim()
+        is_array = isinstance(data, np.ndarray) and result.dim()
         return (
             result
             if is_array

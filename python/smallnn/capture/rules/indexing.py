@@ -7,6 +7,7 @@ import operator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +18,6 @@ from smallnn.capture.memory import written_through
 from smallnn.capture.numbers import Extent, plain
 from smallnn.capture.rules.table import RULES, refuse, translates
 from smallnn.capture.sites import UnsupportedError
-from smallnn.capture.snapshot import is_array
 
 Indices = dict[int, Node]
 
@@ -29,7 +29,7 @@ def _entries(index: Any, rank: int) -> list[Any]:
         refuse(isinstance(entry, bool), "a Python bool as an index")
         if isinstance(entry, range) and entry == range(len(entry)):
             entry = build.arange(len(entry))
-        elif isinstance(entry, list | tuple | range) or is_array(entry):
+        elif isinstance(entry, list | tuple | range | np.ndarray):
             refuse(any(isinstance(x, Node) for x in trees.leaves(entry)), "a list of tensors")
             entry = _listed_indices(torch.tensor(trees.map_leaves(plain, entry)))
         entries.append(entry)
@@ -79,9 +79,7 @@ def _sliced(x: Node, axis: int, entry: slice) -> Node:
     # A bound that is the size of another axis lets the result follow that axis.
     is_prefix = isinstance(entry.stop, Extent) and kept == range(entry.stop) and len(kept) > 1
     if is_prefix and (bound := entry.stop.node()).op == "extent":
-        return Node(
-            "prefix", [x, bound], spliced(x.shape, axis, len(kept)), x.dtype, {"axis": axis}
-        )
+        return build.prefix(x, axis, len(kept), bound)
     return build.take_range(x, axis, kept)
 
 
@@ -188,6 +186,8 @@ def _set_indexed(x: Node, indices: Indices, value: Any) -> Node:
 @translates("__setitem__")
 def set_item(input: Node, index: Any, value: Any) -> Node:
     view, indices = _basic(input, index)
+    if 0 in view.shape:
+        return input
     if not indices:
         new = _fitted(value, view.shape, view.dtype)
     elif any(index.dtype is torch.bool for index in indices.values()):

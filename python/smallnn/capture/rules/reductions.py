@@ -170,7 +170,10 @@ def _order(input: Node, axis: int, descending: bool, count: int) -> Node:
     is_above, is_below = (other > own) | other_nan & ~own_nan, (other < own) | own_nan & ~other_nan
     precedes = (is_above if descending else is_below) | is_earlier & ~(is_above | is_below)
     rank = reduce("sum", cast(precedes, torch.int64), [x.rank], keepdim=True)
-    order = _position("argmax", apply("eq", rank, build.arange(count)), x.rank - 1)
+    places = build.arange(count)
+    if count == x.shape[-1] > 1:
+        places = build.prefix(places, 0, count, build.extent(x, x.rank - 1))
+    order = _position("argmax", apply("eq", rank, places), x.rank - 1)
     return build.move_axis(order, x.rank - 1, axis)
 
 

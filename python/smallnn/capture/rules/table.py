@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from smallnn.capture import trees
 from smallnn.capture.graph import Node
+from smallnn.capture.numbers import plain
 from smallnn.capture.sites import UnsupportedError
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -43,5 +44,7 @@ def refuse(condition: Any, what: str) -> None:
 
 def require_fixed(sizes: Any) -> None:
     """Refuses sizes that a tensor's value decides."""
-    unknown = any(isinstance(leaf, Node) and not leaf.is_known for leaf in trees.leaves(sizes))
-    refuse(unknown, "a shape that depends on a tensor's value")
+    for leaf in map(plain, trees.leaves(sizes)):
+        refuse(
+            isinstance(leaf, Node) and not leaf.is_known, "a shape that depends on a tensor's value"
+        )
