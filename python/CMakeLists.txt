@@ -19,7 +19,7 @@ endif()
 
 # nanobind reports errors by exceptions, and only this folder is built with them.
 add_compile_options(-fexceptions $<$<NOT:$<CONFIG:Debug>>:-O2>)
-nanobind_add_module(SmallnnPython NOMINSIZE NB_SUPPRESS_WARNINGS
+nanobind_add_module(SmallnnPython NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   native/Arguments.cpp
   native/Code.cpp
   native/Guards.cpp

@@ -71,7 +71,7 @@ int64_t Arguments::rows() const {
   std::optional<int64_t> common;
   for (const Leaf &leaf : leaves) {
     int64_t rows = 0;
-    if (const std::optional<View> view = viewOf(leaf.given); view && view->ndim > 0)
+    if (const std::optional<View> view = viewOf(leaf.given); view && !view->shape.empty())
       rows = view->shape[0];
     else if (isNumpyArray(leaf.given) && nb::cast<int>(leaf.given.attr("ndim")) > 0)
       rows = static_cast<int64_t>(nb::len(leaf.given));

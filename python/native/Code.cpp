@@ -37,11 +37,11 @@ nb::list Code::describeSlots() const {
 
 void Code::lend(const snn_slot &slot, nb::handle tensor, const View &view) {
   Held &now = held(slot);
-  if (now.data == view.begin())
+  if (now.data == view.data)
     return;
   nb::object owner = tensor.attr("detach")();
-  must(model.bind(static_cast<snn_role>(slot.role), describe(slot, view.begin(), view.extents())));
-  now = {view.begin(), std::move(owner)};
+  must(model.bind(static_cast<snn_role>(slot.role), describe(slot, view.data, view.shape)));
+  now = {view.data, std::move(owner)};
 }
 
 void Code::set(const snn_slot &slot, double value) {

@@ -54,10 +54,21 @@ Place::Place(nb::handle place)
     outer = std::make_unique<Place>(owner);
 }
 
+PyObject *Place::lookUp() const {
+#if PY_VERSION_HEX < 0x030C0000
+  // Later versions of Python do not count a dict's changes.
+  const uint64_t latest = reinterpret_cast<PyDictObject *>(owner.ptr())->ma_version_tag;
+  if (item && version == latest)
+    return item;
+  version = latest;
+#endif
+  return item = PyDict_GetItemWithError(owner.ptr(), key.ptr());
+}
+
 nb::object Place::get() const {
   PyObject *value = nullptr;
   if (PyDict_Check(owner.ptr())) {
-    value = Py_XNewRef(PyDict_GetItemWithError(owner.ptr(), key.ptr()));
+    value = Py_XNewRef(lookUp());
   } else if (PyCell_Check(owner.ptr())) {
     value = PyCell_Get(owner.ptr());
   } else if (outer || PyList_Check(owner.ptr())) {

@@ -16,10 +16,16 @@ public:
   [[nodiscard]] nb::object get() const;
 
 private:
+  /// Borrowed, or null.
+  [[nodiscard]] PyObject *lookUp() const;
+
   nb::handle owner;
   nb::handle key;
   /// The owner, if that is a place too.
   std::unique_ptr<Place> outer;
+  /// What a dict held when it had this version.
+  mutable uint64_t version = 0;
+  mutable PyObject *item = nullptr;
 };
 
 /// What must stay as it was for recorded code to hold. It reads the tables of smallnn/plan.py's

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <exception>
 
 namespace smallnn::python {
@@ -17,6 +18,12 @@ constexpr std::chrono::microseconds kLongCall(50);
 
 snn_role roleOf(const snn_slot &slot) { return static_cast<snn_role>(slot.role); }
 snn_dtype dtypeOf(const snn_slot &slot) { return static_cast<snn_dtype>(slot.dtype); }
+
+template <typename Body>
+auto withoutGil(Body body) {
+  const nb::gil_scoped_release released;
+  return body();
+}
 
 /// It asks for no loss, so that CUDA need not wait: that is one of the outputs.
 Result<> runOnce(Model &model, snn_entry entry, Tensors inputs) {
@@ -78,17 +85,17 @@ public:
 private:
   static void store(const View &scalar, double value) {
     if (scalar.isPlain(SNN_F32))
-      *reinterpret_cast<float *>(scalar.begin()) = static_cast<float>(value);
+      *reinterpret_cast<float *>(scalar.data) = static_cast<float>(value);
     else
-      *reinterpret_cast<double *>(scalar.begin()) = value;
+      *reinterpret_cast<double *>(scalar.data) = value;
   }
 
   void checkOverlaps() {
     std::vector<Live> &lives = variant.lives;
     for (size_t i = 0; i < lives.size(); ++i) {
-      const Range range(reading.tensors[i].view);
-      if (range == lives[i].range)
+      if (reading.tensors[i].view.data == lives[i].range.begin)
         continue;
+      const Range range(reading.tensors[i].view);
       for (size_t j = 0; j < lives.size(); ++j)
         if (j != i && lives[i].slot && lives[j].slot &&
             (lives[i].isWritten || lives[j].isWritten) &&
@@ -107,7 +114,7 @@ private:
       if (!live.slot)
         continue;
       const bool isAligned =
-          !view.isOnCuda() || reinterpret_cast<uintptr_t>(view.begin()) % SNN_DEVICE_ALIGNMENT == 0;
+          !view.isOnCuda() || reinterpret_cast<uintptr_t>(view.data) % SNN_DEVICE_ALIGNMENT == 0;
       if (isAligned && view.isPlain(dtypeOf(*live.slot))) {
         variant.code.lend(*live.slot, tensor, view);
         continue;
@@ -131,7 +138,7 @@ private:
       };
       if (!view.isPlain(dtypeOf(*input.slot)) || std::ranges::any_of(variant.lives, changesIt))
         view = requireView(inputCopies.emplace_back(plainCopy(leaf.tensor, dtypeOf(*input.slot))));
-      given.push_back(describe(*input.slot, view.begin(), view.extents()));
+      given.push_back(describe(*input.slot, view.data, view.shape));
     }
   }
 
@@ -150,22 +157,28 @@ nb::object Variant::call(Arguments &arguments, Reading &reading) {
     Run run(*this, arguments, reading);
     Model &model = code.model;
     for (Py_ssize_t i = 0; const Output &output : outputs) {
-      const nb::handle tensor = output.allocate().release();
+      const nb::handle tensor = output.kind.allocate().release();
       PyTuple_SET_ITEM(results.ptr(), i++, tensor.ptr());
-      must(model.bind(roleOf(*output.slot),
-                      describe(*output.slot, requireView(tensor).begin(), output.shape)));
+      const View view = requireView(tensor);
+      if (!view.isPlain(dtypeOf(*output.slot)))
+        refuse(fmt::format("a result cannot have the type of '{}'", output.slot->name));
+      must(model.bind(roleOf(*output.slot), describe(*output.slot, view.data, output.shape)));
     }
     if (isRandom)
       must(model.setProgress({.seed = drawSeed()}));
 
-    std::optional<nb::gil_scoped_release> released;
-    if (duration > kLongCall)
-      released.emplace();
-    const Clock::time_point start = Clock::now();
-    Result<> done = runOnce(model, entry, run.inputs());
-    duration = Clock::now() - start;
-    released.reset();
-    must(std::move(done));
+    if (releasesGil) {
+      Clock::duration duration{};
+      must(withoutGil([&] {
+        const Clock::time_point start = Clock::now();
+        Result<> done = runOnce(model, entry, run.inputs());
+        duration = Clock::now() - start;
+        return done;
+      }));
+      releasesGil = duration > kLongCall;
+    } else {
+      must(runOnce(model, entry, run.inputs()));
+    }
     run.commit(1);
   }
   if (!finish.is_none())
@@ -181,10 +194,6 @@ void Variant::runEpochs(Arguments &arguments, Reading &reading, Epochs &epochs) 
       must(model.bind(SNN_ROLE_OUTPUT, {slot.name}));
   const uint64_t seed = isRandom || epochs.shuffle ? drawSeed() : 0;
   must(model.setProgress({.seed = seed, .epochs = epochs.first}));
-  const auto withoutGil = [](auto body) {
-    const nb::gil_scoped_release released;
-    return body();
-  };
 
   if (entry == SNN_ENTRY_EVALUATE) {
     epochs.losses.append(

@@ -1,30 +1,56 @@
 #include "python/native/Torch.h"
 
-#include <algorithm>
+#include "runtime/Support/Tensor.h"
+
 #include <array>
+#include <memory>
+#include <numeric>
 #include <string>
+#include <utility>
+
+#include <dlfcn.h>
 
 namespace smallnn::python {
 namespace {
 
-/// DLPackExchangeAPI, as of DLPack 1.2. Its functions return 0, or set a Python exception.
-struct Exchange {
-  uint32_t majorVersion;
-  uint32_t minorVersion;
-  const Exchange *previous;
-  void *allocate;
-  void *exportOwned;
-  void *importOwned;
-  int (*view)(PyObject *tensor, nb::dlpack::dltensor *result);
-  int (*currentStream)(int32_t deviceType, int32_t deviceId, void **result);
+/// How PyTorch's Python object for a tensor begins. Reading it saves a call's guards half their
+/// time. `importTorch` checks it, and if it is wrong the attributes are used instead.
+struct TensorObject {
+  PyObject head;
+  void *implementation;
+  PyObject *backwardHooks;
+  PyObject *accumulateHooks;
 };
+
+/// Of torch/csrc/inductor/aoti_torch/c/shim.h. A handle points to a pointer to the tensor's
+/// implementation, and 0 is success.
+template <typename T>
+using Getter = int32_t (*)(void *const *handle, T *result);
+
+struct Shim {
+  Getter<int32_t> layout, dtype, deviceType, deviceIndex;
+  Getter<int64_t> rank;
+  Getter<const int64_t *> sizes, strides;
+  Getter<std::byte *> data;
+  size_t (*elementBytes)(int32_t dtype);
+  int32_t (*empty)(int64_t rank, const int64_t *sizes, const int64_t *strides, int32_t dtype,
+                   int32_t deviceType, int32_t deviceIndex, void **handle);
+  int32_t (*destroy)(void *handle);
+  /// From PyTorch 2.14 on. Before that, the C++ function `wrap` does the same.
+  int32_t (*toPython)(void *handle, void *type, PyObject **result);
+  PyObject *(*wrap)(void *handle);
+  int32_t strided, cuda;
+  /// In the order of snn_dtype.
+  std::array<int32_t, 4> dtypes;
+};
+Shim shim;
 
 /// These are never released, since they are needed until the interpreter has gone.
 struct Imports {
-  const Exchange *exchange;
   nb::handle tensorType, arrayType, valueTypes, error;
-  nb::handle fromNumpy, plainCopy, incrementVersion, drawSeed;
-  nb::handle requiresGrad, isLeaf, backwardHooks, accumulateHooks;
+  nb::handle fromNumpy, plainCopy, incrementVersion, drawSeed, currentStream;
+  nb::handle requiresGrad, gradFn;
+  bool knowsTensorObjects;
 };
 Imports imports;
 
@@ -32,27 +58,91 @@ bool isInstance(nb::handle object, nb::handle type) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(type.ptr()));
 }
 
-bool isSet(nb::handle tensor, nb::handle attribute) {
-  return static_cast<bool>(nb::bool_(nb::getattr(tensor, attribute)));
+const TensorObject &peek(nb::handle tensor) {
+  return *reinterpret_cast<const TensorObject *>(tensor.ptr());
+}
+
+void *implementationOf(nb::handle tensor) {
+  return PyLong_AsVoidPtr(nb::getattr(tensor, "_cdata").ptr());
+}
+
+bool isTensorObject(nb::handle probe) {
+  return std::cmp_greater_equal(Py_TYPE(probe.ptr())->tp_basicsize, sizeof(TensorObject)) &&
+         peek(probe).implementation == implementationOf(probe) &&
+         peek(probe).backwardHooks == nb::getattr(probe, "_backward_hooks").ptr() &&
+         peek(probe).accumulateHooks == nb::getattr(probe, "_post_accumulate_grad_hooks").ptr();
+}
+
+Shim findShim() {
+  // The extension module's handle also searches the libraries that it needs.
+  const nb::str path = nb::module_::import_("torch._C").attr("__file__");
+  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  const auto lookUp = [&]<typename Function>(Function &function, const std::string &symbol) {
+    function = reinterpret_cast<Function>(dlsym(library, symbol.c_str()));
+    return function != nullptr;
+  };
+  const auto find = [&](auto &function, const std::string &name) {
+    if (!lookUp(function, "aoti_torch_" + name))
+      throw nb::import_error(("this PyTorch has no function aoti_torch_" + name).c_str());
+  };
+  const auto constant = [&](const std::string &name) {
+    int32_t (*function)() = nullptr;
+    find(function, name);
+    return function();
+  };
+  Shim found{.strided = constant("layout_strided"),
+             .cuda = constant("device_type_cuda"),
+             .dtypes = {constant("dtype_float32"), constant("dtype_float64"),
+                        constant("dtype_int64"), constant("dtype_bool")}};
+  find(found.layout, "get_layout");
+  find(found.dtype, "get_dtype");
+  find(found.deviceType, "get_device_type");
+  find(found.deviceIndex, "get_device_index");
+  find(found.rank, "get_dim");
+  find(found.sizes, "get_sizes");
+  find(found.strides, "get_strides");
+  find(found.data, "get_data_ptr");
+  find(found.elementBytes, "dtype_element_size");
+  find(found.empty, "empty_strided");
+  find(found.destroy, "delete_tensor_object");
+  if (!lookUp(found.toPython, "torch_tensor_to_pyobject") &&
+      !lookUp(found.wrap, "_Z16THPVariable_WrapRKN2at10TensorBaseE"))
+    throw nb::import_error("this PyTorch has no function torch_tensor_to_pyobject");
+  return found;
 }
 
 } // namespace
 
 bool View::isPlain(snn_dtype type) const {
-  static constexpr std::array kTypes = {nb::dtype<float>(), nb::dtype<double>(),
-                                        nb::dtype<int64_t>(), nb::dtype<bool>()};
   int64_t stride = 1;
-  for (int32_t axis = ndim - 1; axis >= 0; stride *= shape[axis--])
+  for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis])
     if (shape[axis] != 1 && strides[axis] != stride)
       return false;
-  return dtype == kTypes[type] && reinterpret_cast<uintptr_t>(begin()) % (dtype.bits / 8) == 0;
+  return dtype == shim.dtypes[type] &&
+         (reinterpret_cast<uintptr_t>(data) & (runtime::elementBytes(type) - 1)) == 0;
 }
 
+bool View::isOnCuda() const { return deviceType == shim.cuda; }
+
 std::optional<View> viewOf(nb::handle tensor) {
-  if (View view; isTensor(tensor) && imports.exchange->view(tensor.ptr(), &view) == 0)
-    return view;
-  PyErr_Clear();
-  return std::nullopt;
+  if (!isTensor(tensor))
+    return std::nullopt;
+  void *const implementation =
+      imports.knowsTensorObjects ? peek(tensor).implementation : implementationOf(tensor);
+  const auto get = [&](auto getter, auto &result) { return getter(&implementation, &result) == 0; };
+  View view;
+  int32_t layout = 0;
+  int64_t rank = 0;
+  const int64_t *sizes = nullptr;
+  if (!(get(shim.layout, layout) && layout == shim.strided && get(shim.rank, rank) &&
+        get(shim.sizes, sizes) && get(shim.strides, view.strides) && get(shim.data, view.data) &&
+        get(shim.dtype, view.dtype) && get(shim.deviceType, view.deviceType)))
+    return std::nullopt;
+  view.shape = {sizes, static_cast<size_t>(rank)};
+  view.deviceIndex = -1;
+  if (view.isOnCuda())
+    get(shim.deviceIndex, view.deviceIndex);
+  return view;
 }
 
 View requireView(nb::handle tensor) {
@@ -62,45 +152,64 @@ View requireView(nb::handle tensor) {
   return *view;
 }
 
-Range::Range(const View &view) : begin(view.begin()) {
+Range::Range(const View &view) : begin(view.data) {
   int64_t last = 0;
-  for (int32_t axis = 0; axis < view.ndim; ++axis)
+  for (size_t axis = 0; axis < view.shape.size(); ++axis)
     last += (view.shape[axis] - 1) * view.strides[axis];
-  end = begin + (last + 1) * (view.dtype.bits / 8);
+  end = begin + (last + 1) * shim.elementBytes(view.dtype);
 }
 
-TensorKind::TensorKind(nb::handle tensor) : autograd(autogradOf(tensor)) {
-  const View view = requireView(tensor);
-  dtype = view.dtype;
-  device = view.device;
-  shape.assign(view.shape, view.shape + view.ndim);
+TensorKind::TensorKind(nb::handle tensor)
+    : recorded(requireView(tensor)), shape(recorded.shape.begin(), recorded.shape.end()),
+      strides(shape.size()), requiresGrad(nb::cast<bool>(tensor.attr(imports.requiresGrad))) {
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), int64_t{1},
+                      std::multiplies());
 }
 
-TensorKind::Autograd TensorKind::autogradOf(nb::handle tensor) {
-  if (!isSet(tensor, imports.requiresGrad))
-    return Autograd::Off;
-  return isSet(tensor, imports.isLeaf) ? Autograd::Leaf : Autograd::Result;
-}
-
-bool TensorKind::describes(nb::handle tensor, const View &view, int64_t rows) const {
-  if (view.extents().size() != shape.size())
+bool TensorKind::fits(const View &view, int64_t rows) const {
+  if (view.shape.size() != shape.size())
     return false;
   for (size_t axis = 0; axis < shape.size(); ++axis)
     if (shape[axis] != (axis == 0 && rows != 0 ? rows : view.shape[axis]))
       return false;
-  return view.dtype == dtype && view.device.device_type == device.device_type &&
-         view.device.device_id == device.device_id && autogradOf(tensor) == autograd;
+  return view.dtype == recorded.dtype && view.deviceType == recorded.deviceType &&
+         view.deviceIndex == recorded.deviceIndex;
+}
+
+bool TensorKind::describes(nb::handle tensor, const View &view, int64_t rows) const {
+  return fits(view, rows) && nb::getattr(tensor, imports.requiresGrad).is(Py_True) == requiresGrad;
+}
+
+nb::object TensorKind::allocate() const {
+  void *handle = nullptr;
+  if (shim.empty(std::ssize(shape), shape.data(), strides.data(), recorded.dtype,
+                 recorded.deviceType, recorded.deviceIndex, &handle) != 0)
+    refuse("out of memory for a result");
+  const std::unique_ptr<void, decltype(shim.destroy)> owner(handle, shim.destroy);
+  PyObject *tensor = nullptr;
+  if (shim.toPython)
+    shim.toPython(handle, nullptr, &tensor);
+  else
+    tensor = shim.wrap(handle);
+  if (!tensor)
+    throw std::bad_alloc();
+  return nb::steal(tensor);
 }
 
 bool isTensor(nb::handle object) { return isInstance(object, imports.tensorType); }
 bool isNumpyArray(nb::handle object) { return isInstance(object, imports.arrayType); }
 
-bool isSameValue(nb::handle a, nb::handle b) {
-  return a.is(b) || (a.type().is(b.type()) && nb::isinstance(a, imports.valueTypes) && a.equal(b));
+bool isEqualValue(nb::handle a, nb::handle b) {
+  return a.type().is(b.type()) && nb::isinstance(a, imports.valueTypes) && a.equal(b);
 }
 
+bool hasHistory(nb::handle tensor) { return !nb::getattr(tensor, imports.gradFn).is_none(); }
+
 bool hasGradientHooks(nb::handle tensor) {
-  return isSet(tensor, imports.backwardHooks) || isSet(tensor, imports.accumulateHooks);
+  if (imports.knowsTensorObjects && !peek(tensor).backwardHooks && !peek(tensor).accumulateHooks)
+    return false;
+  return nb::bool_(nb::getattr(tensor, "_backward_hooks")) ||
+         nb::bool_(nb::getattr(tensor, "_post_accumulate_grad_hooks"));
 }
 
 nb::object fromNumpy(nb::handle array) { return imports.fromNumpy(array); }
@@ -111,16 +220,9 @@ nb::object plainCopy(nb::handle tensor, snn_dtype type) {
 
 void markChanged(nb::handle tensors) { imports.incrementVersion(tensors); }
 
-uint64_t drawSeed() {
-  return *reinterpret_cast<uint64_t *>(requireView(imports.drawSeed()).begin());
-}
+uint64_t drawSeed() { return *reinterpret_cast<uint64_t *>(requireView(imports.drawSeed()).data); }
 
-void *currentStream(int32_t gpu) {
-  void *stream = nullptr;
-  if (imports.exchange->currentStream(nb::device::cuda::value, gpu, &stream) != 0)
-    nb::raise_python_error();
-  return stream;
-}
+void *currentStream(int32_t gpu) { return PyLong_AsVoidPtr(imports.currentStream(gpu).ptr()); }
 
 void refuse(const std::string &message) {
   // A message that was cut short may end inside a character.
@@ -133,9 +235,7 @@ void importTorch() {
   const auto find = [](const char *module, const char *name) {
     return nb::getattr(nb::module_::import_(module), name).release();
   };
-  const nb::object table = find("torch._C", "_dlpack_exchange_api")();
   imports = {
-      .exchange = static_cast<const Exchange *>(nb::cast<nb::capsule>(table).data()),
       .tensorType = find("torch", "Tensor"),
       .arrayType = find("numpy", "ndarray"),
       .valueTypes = find("smallnn.tensors", "VALUE_TYPES"),
@@ -144,13 +244,12 @@ void importTorch() {
       .plainCopy = find("smallnn.tensors", "plain_copy"),
       .incrementVersion = find("torch._C", "_increment_version"),
       .drawSeed = find("smallnn.tensors", "draw_seed"),
+      .currentStream = find("smallnn.tensors", "current_stream"),
       .requiresGrad = PyUnicode_InternFromString("requires_grad"),
-      .isLeaf = PyUnicode_InternFromString("is_leaf"),
-      .backwardHooks = PyUnicode_InternFromString("_backward_hooks"),
-      .accumulateHooks = PyUnicode_InternFromString("_post_accumulate_grad_hooks"),
+      .gradFn = PyUnicode_InternFromString("grad_fn"),
+      .knowsTensorObjects = isTensorObject(find("smallnn.tensors", "with_hooks")()),
   };
-  if (imports.exchange->majorVersion != 1 || !imports.exchange->view)
-    throw nb::import_error("this PyTorch has a version of DLPack that smallnn does not know");
+  shim = findShim();
 }
 
 } // namespace smallnn::python

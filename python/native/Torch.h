@@ -1,11 +1,10 @@
-// PyTorch's tensors, through DLPack's table of C functions and without linking to PyTorch.
+// PyTorch's tensors, through its stable C functions and without linking to it.
 #ifndef SMALLNN_PYTHON_NATIVE_TORCH_H
 #define SMALLNN_PYTHON_NATIVE_TORCH_H
 
 #include "smallnn/smallnn.h"
 
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 
 #include <optional>
 #include <span>
@@ -16,17 +15,21 @@ namespace smallnn::python {
 namespace nb = nanobind;
 
 /// Where a tensor's elements lie. It is valid until Python next changes the tensor.
-struct View : nb::dlpack::dltensor {
-  [[nodiscard]] std::span<const int64_t> extents() const {
-    return {shape, static_cast<size_t>(ndim)};
-  }
-  [[nodiscard]] std::byte *begin() const { return static_cast<std::byte *>(data) + byte_offset; }
-  [[nodiscard]] bool isOnCuda() const { return device.device_type == nb::device::cuda::value; }
+struct View {
   /// Whether compiled code can take it as an array of `type`.
   [[nodiscard]] bool isPlain(snn_dtype type) const;
+  [[nodiscard]] bool isOnCuda() const;
+
+  std::byte *data;
+  std::span<const int64_t> shape;
+  const int64_t *strides;
+  /// PyTorch's numbers for these.
+  int32_t dtype;
+  int32_t deviceType;
+  int32_t deviceIndex;
 };
 
-/// Nothing for a tensor that DLPack cannot describe, such as a sparse one.
+/// Nothing for what is not a dense tensor.
 std::optional<View> viewOf(nb::handle tensor);
 /// Throws where `viewOf` gives nothing.
 View requireView(nb::handle tensor);
@@ -48,23 +51,30 @@ class TensorKind {
 public:
   explicit TensorKind(nb::handle tensor);
 
-  /// If `rows` is not 0, it stands in for the first extent of `tensor`.
+  /// Compares type, device and shape. If `rows` is not 0, it stands in for the view's first extent.
+  [[nodiscard]] bool fits(const View &view, int64_t rows = 0) const;
+  /// Compares `requires_grad` too.
   [[nodiscard]] bool describes(nb::handle tensor, const View &view, int64_t rows = 0) const;
+  /// A new, contiguous tensor of this type, device and shape.
+  [[nodiscard]] nb::object allocate() const;
+  [[nodiscard]] bool needsGradient() const { return requiresGrad; }
 
 private:
-  enum class Autograd : uint8_t { Off, Leaf, Result };
-  static Autograd autogradOf(nb::handle tensor);
-
-  nb::dlpack::dtype dtype;
-  nb::dlpack::device device;
+  /// Its pointers are stale.
+  View recorded;
   std::vector<int64_t> shape;
-  Autograd autograd;
+  /// Those of a contiguous tensor.
+  std::vector<int64_t> strides;
+  bool requiresGrad;
 };
 
 bool isTensor(nb::handle object);
 bool isNumpyArray(nb::handle object);
-/// Whether `a` is `b`, or an equal number, string or the like of the same type.
-bool isSameValue(nb::handle a, nb::handle b);
+/// Whether they are equal numbers, strings or the like, of one type.
+bool isEqualValue(nb::handle a, nb::handle b);
+inline bool isSameValue(nb::handle a, nb::handle b) { return a.is(b) || isEqualValue(a, b); }
+/// Whether autograd knows how it was computed.
+bool hasHistory(nb::handle tensor);
 bool hasGradientHooks(nb::handle tensor);
 
 /// Shares the array's memory where it can.

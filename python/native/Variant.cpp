@@ -28,14 +28,15 @@ Variant::Variant(nb::handle plan, Arguments &recorded)
     constants.emplace_back(nb::cast<size_t>(leaf), value);
   for (const nb::handle input : plan.attr("inputs")) {
     const auto leaf = field<size_t>(input, "leaf");
-    inputs.push_back({leaf, slotOf(input), TensorKind(recorded.asTensor(leaf).tensor)});
+    const nb::handle tensor = recorded.asTensor(leaf).tensor;
+    inputs.push_back({leaf, slotOf(input), TensorKind(tensor), hasHistory(tensor)});
   }
   for (const nb::handle live : plan.attr("lives")) {
     const auto tensor = field<nb::handle>(live, "tensor");
     const auto places = field<std::vector<nb::handle>>(live, "places");
     lives.push_back({slotOf(live), tensor, std::vector<Place>(places.begin(), places.end()),
-                     TensorKind(tensor), field<bool>(live, "is_trained"),
-                     field<bool>(live, "is_written")});
+                     TensorKind(tensor), field<bool>(live, "is_pinned"),
+                     field<bool>(live, "is_trained"), field<bool>(live, "is_written")});
   }
   for (const nb::handle number : plan.attr("numbers")) {
     const auto place = field<nb::handle>(number, "place");
@@ -46,16 +47,17 @@ Variant::Variant(nb::handle plan, Arguments &recorded)
   }
   for (const nb::handle counter : plan.attr("counters"))
     counters.push_back({slotOf(counter), field<std::vector<nb::handle>>(counter, "tensors"),
-                        field<double>(counter, "start")});
+                        field<std::optional<double>>(counter, "start")});
   for (const nb::handle output : plan.attr("outputs"))
     outputs.push_back({slotOf(output), field<std::vector<int64_t>>(output, "shape"),
-                       field<nb::handle>(output, "allocate")});
+                       TensorKind(output.attr("like"))});
 }
 
 bool Variant::accepts(Arguments &arguments, int64_t rows) const {
   const auto isAlike = [&](const Input &input) {
     const Arguments::Leaf &leaf = arguments.asTensor(input.leaf);
-    return leaf.view && input.kind.describes(leaf.tensor, *leaf.view, rows);
+    return leaf.view && input.kind.describes(leaf.tensor, *leaf.view, rows) &&
+           (!input.kind.needsGradient() || hasHistory(leaf.tensor) == input.hasHistory);
   };
   const auto isSame = [&](const auto &constant) {
     return isSameValue(arguments[constant.first], constant.second);
@@ -69,17 +71,12 @@ bool Variant::readLive(const Live &live, Reading &reading) const {
   for (size_t i = 1; i < live.places.size(); ++i)
     if (!live.places[i].get().is(tensor))
       return false;
-  if (!tensor.is(live.recorded)) {
-    // Another tensor may take its place, unless an optimizer holds one of the two.
-    const auto isTrainedAs = [&](const Live &other) {
-      return other.isTrained && other.recorded.is(tensor);
-    };
-    if (live.isTrained || !tensor.type().is(live.recorded.type()) ||
-        std::ranges::any_of(lives, isTrainedAs))
-      return false;
-  }
+  if (live.isPinned ? !tensor.is(live.recorded) : !tensor.type().is(live.recorded.type()))
+    return false;
   const std::optional<View> view = viewOf(tensor);
-  if (!view || !live.kind.describes(tensor, *view) || (live.isTrained && hasGradientHooks(tensor)))
+  const bool isState = live.slot && live.slot->role == SNN_ROLE_STATE;
+  if (!view || !(isState ? live.kind.fits(*view) : live.kind.describes(tensor, *view)) ||
+      (live.isTrained && hasGradientHooks(tensor)))
     return false;
   reading.tensors.push_back({std::move(tensor), *view});
   return true;
@@ -103,16 +100,17 @@ bool Variant::readCounter(const Counter &counter, Reading &reading) const {
   std::optional<double> common;
   for (const nb::handle tensor : counter.tensors) {
     const std::optional<View> view = viewOf(tensor);
-    if (!view || view->isOnCuda() || view->ndim != 0 ||
+    if (!view || view->isOnCuda() || !view->shape.empty() ||
         !(view->isPlain(SNN_F32) || view->isPlain(SNN_F64)))
       return false;
-    const double count = view->isPlain(SNN_F32) ? *reinterpret_cast<float *>(view->begin())
-                                                : *reinterpret_cast<double *>(view->begin());
+    const double count = view->isPlain(SNN_F32) ? *reinterpret_cast<float *>(view->data)
+                                                : *reinterpret_cast<double *>(view->data);
     if (common.value_or(count) != count)
       return false;
     common = count;
   }
-  reading.numbers.push_back(common.value_or(counter.start + static_cast<double>(stepsDone)));
+  reading.numbers.push_back(
+      common.value_or(counter.start ? *counter.start + static_cast<double>(stepsDone) : 0));
   return true;
 }
 

@@ -5,8 +5,6 @@
 #include "python/native/Code.h"
 #include "python/native/Guards.h"
 
-#include <chrono>
-
 namespace smallnn::python {
 
 /// A pass over whole tensors, in batches.
@@ -34,6 +32,7 @@ public:
   };
   struct Reading {
     std::vector<Sight> tensors;
+    /// The hyperparameters, and then the counters.
     std::vector<double> numbers;
   };
 
@@ -62,12 +61,14 @@ private:
     size_t leaf;
     const snn_slot *slot;
     TensorKind kind;
+    bool hasHistory;
   };
   struct Live {
     const snn_slot *slot;
     nb::handle recorded;
     std::vector<Place> places;
     TensorKind kind;
+    bool isPinned;
     bool isTrained;
     bool isWritten;
     /// Where it was when it was last found to overlap nothing.
@@ -83,12 +84,12 @@ private:
   struct Counter {
     const snn_slot *slot;
     std::vector<nb::handle> tensors;
-    double start;
+    std::optional<double> start;
   };
   struct Output {
     const snn_slot *slot;
     std::vector<int64_t> shape;
-    nb::handle allocate;
+    TensorKind kind;
   };
   class Run;
 
@@ -114,8 +115,8 @@ private:
   bool isLoopable;
 
   int64_t stepsDone = 0;
-  /// Of the latest call.
-  std::chrono::nanoseconds duration = std::chrono::nanoseconds::max();
+  /// Until a call has been short.
+  bool releasesGil = true;
 };
 
 } // namespace smallnn::python

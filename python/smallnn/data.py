@@ -98,7 +98,8 @@ def _run_batches(
     report: OnProgress,
 ) -> None:
     """Runs one epoch a call at a time. It reads the losses last, so that a GPU need not wait."""
-    results, weights = [], []
+    results: list[Tensor] = []
+    weights: list[int] = []
     for batch in batches:
         try:
             result = program.call(batch, {})

@@ -16,7 +16,7 @@ from torch import Tensor
 from smallnn.capture import trees
 from smallnn.capture.interface import ROWS, TIME, Capture
 from smallnn.errors import Error
-from smallnn.program import Args, Kwargs, Source
+from smallnn.program import Args, Kwargs, Source, exclusively
 
 _STORED_TYPES = {torch.float32: "F32", torch.float64: "F64", torch.bool: "BOOL"}
 
@@ -26,7 +26,9 @@ def capture_for_any_size(source: Source, args: Args, kwargs: Kwargs) -> Capture:
     text. Otherwise they are fixed, and the runtime refuses others."""
 
     def capture(args: Args, kwargs: Kwargs, *, symbolic: bool) -> Capture:
-        return source.capturer(update=True).capture(args, kwargs, symbolic=symbolic, literal=True)
+        with exclusively(source):
+            capturer = source.capturer(update=True)
+            return capturer.capture(args, kwargs, symbolic=symbolic, literal=True)
 
     first = capture(args, kwargs, symbolic=True)
     with contextlib.suppress(Error):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,8 +16,7 @@ from smallnn import _native
 from smallnn.abi import Entry, Role
 from smallnn.capture import interface
 from smallnn.capture.interface import ROWS, TIME, Capture, Place
-
-_SMALL = 4096
+from smallnn.errors import Error
 
 
 @dataclass
@@ -55,6 +54,7 @@ class Live:
     slot: int | None
     tensor: Tensor
     places: Sequence[Place] = ()
+    is_pinned: bool = False  # no other tensor may take its place
     is_trained: bool = False
     is_written: bool = False
 
@@ -72,11 +72,12 @@ class Number:
 
 @dataclass(frozen=True)
 class Counter:
-    """A count of steps, which all of `tensors` hold. If there are none, it begins at `start`."""
+    """A count of steps, which all of `tensors` hold. If there are none, it begins at `start`, or
+    else at 0 in every call."""
 
     slot: int
-    tensors: Sequence[Tensor]
-    start: int
+    tensors: Sequence[Tensor] = ()
+    start: int | None = None
 
 
 @dataclass(frozen=True)
@@ -84,16 +85,22 @@ class Output:
     """An output or a gradient, for which each call makes a tensor."""
 
     slot: int
-    shape: Sequence[int]
-    allocate: Callable[[], Tensor]
+    shape: Sequence[int]  # the slot's
+    like: Tensor
 
 
 class Plan:
     """One entry of a capture. It does not change once a `Variant` has been made of it."""
 
     def __init__(
-        self, capture: Capture, code: _native.Code, entry: Entry, leaves: Sequence[Any]
+        self,
+        capture: Capture,
+        code: _native.Code,
+        entry: Entry,
+        leaves: Sequence[Any],
+        trained: Set[int] = frozenset(),
     ) -> None:
+        """`trained` has the ids of the optimizer's parameters."""
         self.code, self.entry, self.rows = code, entry, capture.rows
         self.slots = {
             (Role(role), name): index
@@ -114,14 +121,15 @@ class Plan:
             for index, leaf in enumerate(leaves)
             if not isinstance(leaf, Tensor | np.ndarray) and index not in read_anew
         }
-        trained = {slot for group in capture.groups for slot in group.slots}
-        self.lives = [self._live(live, live.slot in trained) for live in capture.live]
+        self.lives = [self._live(live, trained) for live in capture.live]
         self.numbers = [
             _number(slot, scalar, leaves)
             for scalar in capture.scalars
             if (slot := self.slots.get((Role.HYPERPARAMETER, scalar.slot))) is not None
         ]
-        self.counters: list[Counter] = []
+        # Random values must depend on the call's seed alone, so that PyTorch's can repeat them.
+        draws = self.slots.get((Role.STATE, "step")) if self.is_random else None
+        self.counters = [] if draws is None else [Counter(draws)]
         self.outputs = [self._output(capture, output) for output in capture.outputs]
         # Without `finish`, a call returns its only output, or the tuple of all.
         self.returns_tuple = type(capture.result) is tuple
@@ -134,23 +142,27 @@ class Plan:
         reached = [live for live in capture.live if (Role.GRADIENT, live.slot) in self.slots]
         for live in reached:
             shape = tuple(live.tensor.shape)
-            allocate = _allocator(shape, live.tensor.dtype, live.tensor.device)
-            self.outputs.append(Output(self.slots[Role.GRADIENT, live.slot], shape, allocate))
+            like = _like(shape, live.tensor.dtype, live.tensor.device)
+            self.outputs.append(Output(self.slots[Role.GRADIENT, live.slot], shape, like))
         return reached
 
-    def _live(self, live: interface.Live, is_trained: bool) -> Live:
+    def _live(self, live: interface.Live, trained: Set[int]) -> Live:
+        # What takes its place may be one of the optimizer's, and would then need a gradient.
+        is_pinned = bool(trained) and live.tensor.requires_grad
+        is_trained = is_pinned and id(live.tensor) in trained
         slot = self.slots.get((Role.PARAMETER, live.slot))
         is_written = live.is_written or (is_trained and self.entry == Entry.TRAIN)
-        return Live(slot, live.tensor, live.places, is_trained, is_written and slot is not None)
+        is_written &= slot is not None
+        return Live(slot, live.tensor, live.places, is_pinned, is_trained, is_written)
 
     def _output(self, capture: Capture, output: interface.Output) -> Output:
         extents = {ROWS: capture.rows or 1, TIME: capture.time or 1}
         device = torch.device("cpu") if self.gpu is None else torch.device("cuda", self.gpu)
-        return Output(
-            self.slots[Role.OUTPUT, output.slot],
-            [extents.get(extent, extent) for extent in output.shape],
-            _allocator(output.eager_shape, output.dtype, device),
-        )
+        shape = [extents.get(extent, extent) for extent in output.shape]
+        like = _like(output.eager_shape, output.dtype, device)
+        if like.numel() != math.prod(shape):
+            raise Error(f"'{output.slot}' is {shape} in compiled code, but {list(like.shape)}")
+        return Output(self.slots[Role.OUTPUT, output.slot], shape, like)
 
 
 def finish(capture: Capture, results: Sequence[Tensor], leaves: list[Any]) -> Any:
@@ -171,24 +183,31 @@ def gpu_of(capture: Capture, leaves: Sequence[Any]) -> int | None:
     return next((tensor.device.index for _, tensor in tensors if tensor.is_cuda), None)
 
 
-def _allocator(
-    shape: tuple[int, ...], dtype: torch.dtype, device: torch.device
-) -> Callable[[], Tensor]:
-    empty = functools.partial(torch.empty, shape, dtype=dtype, device=device)
-    # Copying a tensor's options takes half the time of parsing them, but keeps that tensor.
-    return functools.partial(torch.empty_like, empty()) if math.prod(shape) <= _SMALL else empty
+def _like(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """It takes the memory of one element."""
+    return torch.empty((), dtype=dtype, device=device).expand(tuple(shape))
 
 
 def _guards_of(capture: Capture) -> Guards:
     given = capture.guards
-    modes = (torch._C._is_any_autocast_enabled, torch.get_default_dtype)
+    # A recording of another function adds to the stack.
+    modes = (
+        torch._C._is_any_autocast_enabled,
+        torch._C._len_torch_function_stack,
+        torch.get_default_dtype,
+    )
     return Guards(
-        values=list(given.values),
+        values=[*given.values, *(row for row in given.tensors if not _is_dense(row[1]))],
         lengths=list(given.lengths),
-        tensors=list(given.tensors),
+        tensors=[row for row in given.tensors if _is_dense(row[1])],
         arrays=list(given.arrays),
         calls=[(mode, mode()) for mode in modes],
     )
+
+
+def _is_dense(tensor: Tensor) -> bool:
+    is_special = tensor.is_meta or tensor.is_nested or tensor.is_quantized
+    return tensor.layout == torch.strided and not is_special
 
 
 def _number(slot: int, scalar: interface.Scalar, leaves: Sequence[Any]) -> Number:

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -23,15 +23,31 @@ from smallnn.errors import Error
 from smallnn.plan import Plan, finish, gpu_of, named_tensors
 
 Args = tuple[Any, ...]
-Kwargs = Mapping[str, Any]
+Kwargs = dict[str, Any]
 
 _MAX_VARIANTS = 512
 _MAX_VARIANTS_OF_ONE_SHAPE = 8
 _MANY_COMPILATIONS = 12
 _SECOND_OPINIONS = 2
 
-# A capture moves the random generator and the user's objects for a while.
-_recording = threading.RLock()
+_lock = threading.Lock()
+_thread = threading.local()
+
+
+@contextlib.contextmanager
+def exclusively(source: Source) -> Iterator[None]:
+    """A recording moves the random generator and the user's objects for a while."""
+    if getattr(_thread, "is_recording", False):
+        raise Error(
+            f"{source.place()}this is compiled, and so cannot be called from another compiled "
+            "function; call the original there"
+        )
+    with _lock:
+        _thread.is_recording = True
+        try:
+            yield
+        finally:
+            _thread.is_recording = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +91,7 @@ class Program:
     def recorded(self, args: Args, kwargs: Kwargs) -> Iterator[None]:
         """Adds a variant. Unless that takes a step in the block, the optimizer stays as it was."""
         with contextlib.ExitStack() as undo:
-            with _recording:
+            with exclusively(self.source):
                 variant = self._record(args, kwargs, undo)
                 self._insert(variant, args, kwargs)
             try:
@@ -97,7 +113,7 @@ class Program:
             optimizer.refuse_unsupported(source.optimizer)
         try:
             capture = self.capturer.capture(args, kwargs)
-            self._check_devices(capture, leaves)
+            self._check_tensors(capture, leaves)
             code = self._compile(capture, args, kwargs)
         except BaseException:
             # A capturer gives eager's values only once for a text, and the next try needs them.
@@ -105,7 +121,9 @@ class Program:
             raise
 
         capture = dataclasses.replace(capture, eager=None)
-        plan = Plan(capture, code, self.entry, leaves)
+        groups = source.optimizer.param_groups if source.optimizer else []
+        trained = {id(parameter) for group in groups for parameter in group["params"]}
+        plan = Plan(capture, code, self.entry, leaves, trained)
         if self.entry == Entry.GRADIENTS:
             plan.finish = functools.partial(_accumulate, capture, plan.add_gradients(capture))
         if source.optimizer:
@@ -115,9 +133,14 @@ class Program:
                 optimizer.bind_update(plan, capture, source.optimizer, source.clip_grad_norm, undo)
         return _native.Variant(plan, args, kwargs)
 
-    def _check_devices(self, capture: Capture, leaves: Sequence[Any]) -> None:
+    def _check_tensors(self, capture: Capture, leaves: Sequence[Any]) -> None:
         target = self.source.compiler.target
         for name, tensor in named_tensors(capture, leaves):
+            if not tensor.numel():
+                raise Error(
+                    f"{self.source.place()}'{name}' has the shape {list(tensor.shape)}, but each "
+                    "axis needs at least one element"
+                )
             if tensor.device.type not in ("cpu", target):
                 remedy = (
                     'pass target="cuda"' if tensor.is_cuda else f"move it to the {target.upper()}"

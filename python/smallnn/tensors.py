@@ -36,3 +36,16 @@ with torch.inference_mode(False):
 
 def draw_seed() -> Tensor:
     return _seed.random_()
+
+
+def current_stream(gpu: int) -> int:
+    return torch._C._cuda_getCurrentRawStream(gpu)
+
+
+@torch.inference_mode(False)
+def with_hooks() -> Tensor:
+    """A tensor on which the native module can check where it finds hooks."""
+    tensor = torch.empty((), device="cpu", requires_grad=True)
+    tensor.register_hook(id)  # type: ignore[no-untyped-call]
+    tensor.register_post_accumulate_grad_hook(id)  # type: ignore[no-untyped-call]
+    return tensor
