@@ -33,11 +33,13 @@ def test_losses_agree_with_peer(build, peer):
 
 
 def test_variants_agree_unless_shuffled(build):
-    report = report_of(build, "tiny_mlp", "--alone", "--also=step", "--also=jit", "--also=shuffled")
+    variants = ("step", "jit", "shuffled", "python", "python-step")
+    report = report_of(build, "tiny_mlp", "--alone", *(f"--also={name}" for name in variants))
     results = {result["engine"]: result for result in report["results"]}
     losses = {name: result["timing"]["first_losses"] for name, result in results.items()}
     assert losses["smallnn-jit"] == losses["smallnn"] != losses["smallnn-shuffled"]
-    assert results["smallnn-step"]["losses_agree"] is True
+    for name in ("smallnn-step", "python-fit", "python-step"):
+        assert results[name]["losses_agree"] is True
     assert results["smallnn-shuffled"]["losses_agree"] is None
 
 
