@@ -4,14 +4,16 @@ import functools
 import re
 from pathlib import Path
 
+import more_op_cases
 import numpy as np
+import op_cases
 import pytest
 import torch
 from networks import OPTIMIZERS
-from op_cases import GROUPS
 
 from bench.binding import Role, Tensors
 
+GROUPS = op_cases.GROUPS + more_op_cases.GROUPS
 DTYPES = {"f32": torch.float32, "f64": torch.float64, "i64": torch.int64, "bool": torch.bool}
 # No fixed axis has these sizes, so they show where a result has `rows` or `time`.
 PROBES = {"rows": 23, "time": 29}
@@ -50,7 +52,7 @@ def source(group, dtype):
     for name, (element, shape) in group.inputs.items():
         element = dtype if element == "float" else element
         lines.append(f'%{name} = input "{name}" : {spell(element, shape)}')
-        probes[name] = torch.zeros([PROBES.get(n, n) for n in shape], dtype=DTYPES[element])
+        probes[name] = torch.ones([PROBES.get(n, n) for n in shape], dtype=DTYPES[element])
     symbols = {size: symbol for symbol, size in PROBES.items()}
     for n, case in enumerate(group.cases):
         for step, text in enumerate(case.text.split("; ")):
@@ -147,6 +149,13 @@ def test_every_op_has_a_case():
     in_groups = {
         step.split()[0] for group in GROUPS for case in group.cases for step in case.text.split(";")
     }
-    declarations = {"input", "output", "parameter", "hyperparameter", "linear"}
-    random = {"dropout", "randn_like"}  # In test_random.py.
-    assert set(documented) == in_groups | declarations | random | set(OPTIMIZERS)
+    elsewhere = {
+        "networks.py": f"input output linear {' '.join(OPTIMIZERS)}",
+        "test_effects.py": "parameter buffer assign check arange extent "
+        "adagrad adadelta adamax radam",
+        "test_random.py": "hyperparameter full dropout rand randn randn_like randint bernoulli "
+        "categorical",
+        "test_layers.py": "scan yield lstm gru rnn lstm_cell gru_cell rnn_cell conv conv_transpose "
+        "max_pool avg_pool adaptive_max_pool adaptive_avg_pool batch_norm group_norm rms_norm",
+    }
+    assert set(documented) == in_groups | set(" ".join(elsewhere.values()).split())

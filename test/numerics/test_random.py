@@ -177,3 +177,79 @@ def test_prediction_and_evaluation_drop_nothing(load_artifact):
     assert (artifact.get(Role.OUTPUT, "some") == w).all()
     loss = artifact.run(Entry.EVALUATE, identity()).loss
     Tolerance.LONG_SUM.check(np.float32(loss), w.sum() + 2 * v.sum())
+
+
+SAMPLING = """snn.model @sampling {
+  %x = input "x" : f32[rows, 4]
+  %fine = rand : f64[rows, 4]
+  %normal = randn : f32[rows, 4]
+  %die = randint low = -2, high = 4 : i64[rows, 4]
+  %coin = bernoulli %x
+  %class = categorical %x
+  %p = hyperparameter "p", value = 0.25
+  %ones = full 1 : f32[rows, 4, 3]
+  %channels = dropout %ones, p = %p, axes = [0, 1], training = true
+  %outer = scan %plane in %ones, axis = 1 {
+    %inner = scan %element in %plane, axis = 1 {
+      %draw = rand : f32[rows]
+      yield %draw
+    }
+    yield %inner
+  }
+  %on = constant 1 : f32[1, 1]
+  %off = constant 0 : f32[1, 1]
+  %series = full 1 : f32[rows, 4, 1]
+  %between = rnn %series, weights = [%on, %off, %on, %off], bias = false, layers = 2,
+      nonlinearity = relu, dropout = 0.5, training = true, batch_first = true
+  %attended = attention %series, %series, %series, dropout = 0.5, training = true
+  output "fine" %fine
+  output "normal" %normal
+  output "die" %die
+  output "coin" %coin
+  output "class" %class
+  output "channels" %channels
+  output "scan" %outer
+  output "between" %between
+  output "attended" %attended
+}"""
+CHANCES = [0.1, 0, 1, 0.5]
+DRAWS = 5000
+
+
+@pytest.fixture
+def sampled(load):
+    model = load(SAMPLING)
+    model.predict(Tensors({"x": np.float32([CHANCES] * DRAWS)}))
+    return lambda name: model.get(Role.OUTPUT, name)
+
+
+def test_samples_have_pytorchs_distributions(sampled):
+    torch.manual_seed(0)
+    chances, ones = torch.tensor([CHANCES] * DRAWS), torch.ones(DRAWS, 4, 1)
+    dropout = torch.nn.functional.dropout
+    expected = {
+        "fine": torch.rand(DRAWS),
+        "normal": torch.randn(DRAWS),
+        "die": torch.randint(-2, 4, [DRAWS]),
+        "coin": chances.bernoulli(),
+        "class": chances.multinomial(1),
+        "channels": dropout(ones, 0.25),
+        "scan": torch.rand(DRAWS),
+        "between": dropout(ones),
+        "attended": dropout(ones.expand(-1, 4, 4) / 4).sum(2),
+    }
+    for name, sample in expected.items():
+        assert_same_distribution(sampled(name), sample)
+    assert set(sampled("class")) == {0, 2, 3}
+    assert (sampled("coin")[:, 1:3] == [0, 1]).all()
+    assert (sampled("fine") * 2**24 % 1).any()
+
+
+def test_channel_dropout_keeps_or_drops_a_channel_whole(sampled):
+    assert not np.ptp(sampled("channels"), axis=2).any()
+    assert_independent_elements(sampled("channels")[..., 0])
+
+
+def test_each_iteration_of_nested_scans_draws_anew(sampled):
+    correlations = np.corrcoef(sampled("scan").reshape(DRAWS, -1).T) - np.eye(12)
+    assert np.abs(correlations).max() < SIGMAS / math.sqrt(DRAWS)

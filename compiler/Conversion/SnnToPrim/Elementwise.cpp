@@ -92,8 +92,13 @@ static Value softplus(Lowering &b, SoftplusOp op, Value x) {
   return b.select(b.compare(CmpFPredicate::OGT, scaled, op.getThreshold()), x, curve);
 }
 
+/// `x`, with a slope of 0 where it is NaN.
+static Value flatAtNan(Lowering &b, Value x) {
+  return b.select(isNan(b, x), b.apply<prim::StopGradientOp>(x), x);
+}
+
 static Value hardsigmoid(Lowering &b, Value x) {
-  return b.div(b.clamp(b.add(x, 3.0), 0.0, 6.0), 6.0);
+  return b.div(b.clamp(b.add(flatAtNan(b, x), 3.0), 0.0, 6.0), 6.0);
 }
 
 static Value mish(Lowering &b, Value x) {
@@ -203,7 +208,7 @@ static Lowered clamp(Lowering &b, ClampOp op) {
   bool hasTensorBound = prim::rankOf(low) != 0 || prim::rankOf(high) != 0;
   if (hasTensorBound && !op.getBoundSlope())
     return b.apply<arith::MinimumFOp>(b.apply<arith::MaximumFOp>(x, low), high);
-  x = b.select(isNan(b, x), b.apply<prim::StopGradientOp>(x), x);
+  x = flatAtNan(b, x);
   if (op.getBoundSlope() != 1)
     return b.clamp(x, low, high);
   x = b.select(b.compare(CmpFPredicate::OLT, x, low), low, x);
