@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from random import Random
 
 import torch
 from torch import nn
@@ -14,7 +15,7 @@ WORDS = 30
 class Layer:
     """`text` takes `%x` of `shape` to `%y`, and owns what `module` does under the name `NAME`.
 
-    `forward(module, x, batch)` gives `%y`. `batch` holds `words` and `lengths`, which `text` has too.
+    `forward(module, x, batch)` gives `%y`. Both may use the inputs `words` and `lengths`.
     """
 
     text: str
@@ -78,10 +79,9 @@ def recurrent(random, op):
     return Layer(text, shape, getattr(nn, op.upper())(inputs, features, layers, **options), forward)
 
 
-def stepped_cell(random):
+def stepped_cell(random, kind):
     """A cell in a scan, over a fixed length or over time."""
-    kind, features = random.choice(["LSTM", "GRU", "RNN"]), random.choice([5, 16])
-    reverse, packed = coin(random), coin(random)
+    features, reverse, packed = random.choice([5, 16]), coin(random), coin(random)
     length = "time" if packed or coin(random) else 6
     parts = ["h", "c"] if kind == "LSTM" else ["h"]
     names = ", ".join(f"%{part}1" for part in parts)
@@ -110,8 +110,8 @@ def stepped_cell(random):
 
 def embedding(random):
     options = {"padding_idx": random.choice([0, -1])} if coin(random) else {}
-    text = f"""%vectors = embedding "NAME" %words, count = {WORDS}, features = 5{settings(**options)}
-      %y = mul %vectors, %x"""
+    text = f'%vectors = embedding "NAME" %words{settings(count=WORDS, features=5, **options)}'
+    text += "\n%y = mul %vectors, %x"
     module = nn.Embedding(WORDS, 5, **options)
     return Layer(text, ["rows", "time", 5], module, lambda m, x, batch: m(batch["words"]) * x)
 
@@ -182,12 +182,13 @@ def row_norm(random):
     return Layer(f"%y = {text}", ["rows", 6, 17], module)
 
 
-def sequence_layers(random):
-    op = random.choice(["lstm", "gru", "rnn"])
-    return [recurrent(random, op), stepped_cell(random), embedding(random)]
+def sequence_layers(seed):
+    random, kind = Random(seed), ["LSTM", "GRU", "RNN"][seed % 3]
+    return [recurrent(random, kind.lower()), stepped_cell(random, kind), embedding(random)]
 
 
-def image_layers(random):
+def image_layers(seed):
+    random = Random(seed)
     return [
         *(convolution(random, op) for op in ("conv", "conv_transpose")),
         *(pooling(random, op) for op in ("max", "avg")),

@@ -1,12 +1,12 @@
 """Layers give PyTorch's outputs, gradients and buffers, and follow it for twenty steps.
 
-SMALLNN_LAYER_SEEDS=FIRST:COUNT sweeps more options.
+SMALLNN_LAYER_SEEDS=FIRST:COUNT sweeps more options. Odd seeds are in f32, where a rare draw fails
+because a gradient cancels, as in a batch norm of two rows.
 """
 
 import os
 import re
 from copy import deepcopy
-from random import Random
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ from bench.binding import Role, Tensors
 STEPS = 20
 # With the default eps, a gradient that is zero but for rounding would move its weight by lr.
 ADAM = {"lr": 0.01, "eps": 1e-3}
-FIRST, COUNT = map(int, os.environ.get("SMALLNN_LAYER_SEEDS", "0:2").split(":"))
+FIRST, COUNT = map(int, os.environ.get("SMALLNN_LAYER_SEEDS", "0:3").split(":"))
 
 
 class Branches(nn.Module):
@@ -99,7 +99,7 @@ class Branches(nn.Module):
 
 
 def draw(layers, seed):
-    return Branches(layers(Random(seed)), "f32" if seed % 2 else "f64")
+    return Branches(layers(seed), "f32" if seed % 2 else "f64")
 
 
 every_draw = pytest.mark.parametrize(

@@ -263,3 +263,66 @@ snn.model @generic_form_checks_literals {
 
 // expected-error @below {{a model's name must be a C identifier}}
 snn.model @my.model {}
+
+// -----
+
+snn.model @scan_without_a_binding {
+  %x = input "x" : f32[rows, 4]
+  // expected-error @below {{`scan` expects `%step in %sequence` or `%state = %first` here}}
+  %a = scan %x {
+    yield %x
+  }
+}
+
+// -----
+
+snn.model @scan_without_a_sequence {
+  %x = input "x" : f32[rows, 4]
+  // expected-error @below {{`scan` needs a sequence}}
+  %a = scan %h = %x {
+    yield %h
+  }
+}
+
+// -----
+
+snn.model @scan_without_yield {
+  %x = input "x" : f32[rows, 4]
+  // expected-error @below {{`scan` needs `yield` at the end of its body}}
+  %a = scan %s in %x {
+    %r = relu %s
+  }
+}
+
+// -----
+
+snn.model @output_in_a_scan {
+  %x = input "x" : f32[rows, 4]
+  %a = scan %s in %x {
+  // expected-error @below {{`output` cannot stand inside a scan}}
+    output "s" %s
+    yield %s
+  }
+}
+
+// -----
+
+snn.model @value_for_a_number {
+  %x = input "x" : f32[rows, 4]
+  // expected-error @below {{`elu` needs `alpha` to be a finite number}}
+  %a = elu %x, alpha = %x
+}
+
+// -----
+
+snn.model @unknown_entry {
+  // expected-error @below {{`output` needs `entries` to be a list of train, gradients, evaluate and predict}}
+  output "a" 1, entries = [initialize]
+}
+
+// -----
+
+snn.model @generic_form_checks_references {
+  // expected-error @below {{`dropout` has a setting that refers to no operand}}
+  %a = "snn.dropout"() <{literals = [1.0], p = #snn.operand<0>}> : () -> !snn.value
+}

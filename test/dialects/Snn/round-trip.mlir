@@ -44,3 +44,26 @@ snn.model @only_written_settings_are_printed {
   // CHECK-NEXT: output "w" %[[W]]
   output "w" %w
 }
+
+// CHECK-LABEL: snn.model @settings_hold_values_and_names
+snn.model @settings_hold_values_and_names {
+  // CHECK-NEXT: %[[X:.*]] = arange : f32[time]
+  %x = arange : f32[time]
+  // CHECK-NEXT: %[[N:.*]] = extent of = rows
+  %n = extent of = rows
+  // CHECK-NEXT: %[[R:.*]]:2 = lstm %[[X]], weights = [%[[N]], %[[X]]], h = %[[X]]
+  %y, %h = lstm %x, h = %x, weights = [%n, %x]
+  // CHECK-NEXT: sgd "group" %[[R]]#1, parameters = ["0.weight", "a \22b\22"]
+  sgd "group" %h, parameters = ["0.weight", "a \"b\""]
+}
+
+// CHECK-LABEL: snn.model @a_scan_binds_its_arguments
+snn.model @a_scan_binds_its_arguments {
+  // CHECK-NEXT: %[[X:.*]] = input
+  %x = input "x" : f32[4]
+  // CHECK-NEXT: scan %[[H:.*]] = %[[X]], %[[S:.*]] in %[[X]], reverse = true {
+  %last = scan %h = %x, %step in %x, reverse = true {
+    // CHECK-NEXT: yield %[[S]], %[[H]]
+    yield %step, %h
+  }
+}
