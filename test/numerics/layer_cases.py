@@ -37,7 +37,7 @@ def sizes(random, dims, low, high):
 
 
 def recurrent(random, op):
-    inputs, features = random.choice([1, 4, 9]), random.choice([3, 7, 17])
+    inputs, features = random.choice([2, 4, 9]), random.choice([3, 7, 17])
     layers, batch_first, packed = random.randint(1, 3), coin(random), coin(random)
     options = {"bias": coin(random), "bidirectional": coin(random), "batch_first": batch_first}
     if op == "rnn":

@@ -69,8 +69,8 @@ class Branches(nn.Module):
             name: random.normal(size=[sizes.get(n, n) for n in shape]).astype(FLOATS[self.dtype])
             for name, shape in self.shapes.items()
         }
-        # Far targets, or most of a normalising layer's gradient would cancel.
-        batch |= {name: x * 16 for name, x in batch.items() if name.startswith("t")}
+        # Far and lopsided targets, or most of a norm's or a bias's gradient would cancel.
+        batch |= {name: x * 16 + 8 for name, x in batch.items() if name.startswith("t")}
         batch["words"] = random.integers(WORDS, size=(rows, time))
         return batch | {"lengths": random.integers(1, time + 1, rows)}
 
