@@ -55,7 +55,7 @@ struct SplitReductionsPass : impl::SplitReductionsBase<SplitReductionsPass> {
     int64_t threads = kernel::TargetAttr::of(getOperation()).getThreads();
     for (auto nest : llvm::to_vector(getOperation().getSteps().getOps<kernel::NestOp>())) {
       kernel::ReduceOp reduction = nest.getReduction();
-      if (!reduction || assumedPoints(nest.getShape(), threads) >= threads)
+      if (!reduction || reduction.getLimit() || assumedPoints(nest.getShape(), threads) >= threads)
         continue;
       prim::Shape shape = reduction.getShape();
       int64_t kept = rowsAxisOf(shape).value_or(0);
