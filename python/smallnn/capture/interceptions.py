@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import builtins
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from threading import get_ident
 from typing import Any
@@ -34,9 +34,27 @@ def _in_thread(thread: int, replacement: Any, original: Any, *args: Any, **kwarg
 
 
 @contextmanager
+def _replaced(replacements: Iterable[tuple[Any, str, Any]]) -> Iterator[None]:
+    """Each replacement gets the original as its first argument."""
+    with ExitStack() as undo:
+        for module, name, replacement in replacements:
+            undo.callback(setattr, module, name, original := getattr(module, name))
+            setattr(module, name, partial(_in_thread, get_ident(), replacement, original))
+        yield
+
+
+def arrays_as_tensors() -> AbstractContextManager[None]:
+    """Lets a function convert the NumPy arguments that it is given as tensors."""
+
+    def from_numpy(original: Callable[[Any], Tensor], array: Any) -> Tensor:
+        return array if isinstance(array, Tensor) else original(array)
+
+    return _replaced([(torch, "from_numpy", from_numpy)])
+
+
 def intercepting(
     objects: Mapping[int, tuple[Any, tuple[str, ...]]], refuse: Callable[[str, str], Exception]
-) -> Iterator[None]:
+) -> AbstractContextManager[None]:
     """`objects` are those from before the run, by id."""
 
     def advance(original: Callable[..., Any], iterator: Any, *default: Any) -> Any:
@@ -48,13 +66,9 @@ def intercepting(
     def seed(*_: Any) -> None:
         raise refuse("manual_seed", "a compiled step cannot set the seed; do that between steps")
 
-    replacements: list[tuple[Any, str, Any]] = [
+    special = [
         (builtins, "len", _length),
         (builtins, "next", advance),
         (torch, "manual_seed", seed),
     ]
-    with ExitStack() as undo:
-        for module, name, replacement in replacements + [(math, name, _math) for name in _MATH]:
-            undo.callback(setattr, module, name, original := getattr(module, name))
-            setattr(module, name, partial(_in_thread, get_ident(), replacement, original))
-        yield
+    return _replaced([*special, *((math, name, _math) for name in _MATH)])

@@ -84,18 +84,20 @@ class Memory:
 
     def __init__(self) -> None:
         self._cells: dict[int, Cell] = {}
-        self._owners: dict[int, Cell] = {}
+        self._storages: set[int] = set()
 
     def find(self, tensor: Tensor) -> Cell | None:
         return self._cells.get(id(tensor))
 
+    def has_storage_of(self, tensor: Tensor) -> bool:
+        return storage_of(tensor) in self._storages
+
     def find_twin(self, tensor: Tensor) -> Cell | None:
         """The cell of another tensor on the very same elements."""
-        if storage_of(tensor) not in self._owners:
-            return None
-        return next((c for c in self._cells.values() if c.tensor.is_set_to(tensor)), None)
+        cells = self._cells.values() if self.has_storage_of(tensor) else ()
+        return next((c for c in cells if c.tensor.is_set_to(tensor)), None)
 
     def add(self, tensor: Tensor, value: Any, base: Cell | None = None) -> Cell:
         cell = self._cells[id(tensor)] = Cell(tensor, value, base, base.read() if base else None)
-        self._owners.setdefault(storage_of(tensor), cell)
+        self._storages.add(storage_of(tensor))
         return cell

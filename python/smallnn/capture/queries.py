@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import math
 from collections.abc import Callable
 from typing import Any
@@ -53,7 +54,10 @@ def value(
 
         return _numbers(real, node, frozenset({Origin(refuse, is_tensor=True)}))
     if name == "__bool__" and is_called_from("distributions/distribution.py"):
-        _check_distribution(node)
+        _check_all(node, _broken_constraint())
+        return real
+    if name == "__bool__" and _is_asserted():
+        _check_all(node if real else ~node, "an assertion does not hold")
         return real
     # PyTorch compares a mask with the causal one only to choose a faster kernel.
     if name == "__bool__" and caller().f_code.co_name == "_detect_is_causal_mask":
@@ -61,6 +65,7 @@ def value(
     raise UnsupportedError(_BRANCHES if name == "__bool__" else _DEPENDS)
 
 
+_RAISES_ASSERTION = ("LOAD_ASSERTION_ERROR", "LOAD_COMMON_CONSTANT AssertionError")
 _BRANCHES = "a branch on a tensor's value cannot be compiled; use torch.where"
 _DEPENDS = (
     "Python cannot look at a tensor's value inside a compiled step; return the tensor instead"
@@ -74,16 +79,31 @@ def _numbers(real: Any, node: Node, origins: frozenset[Origin]) -> Any:
     return Number(real, cast(build.reshape(build.stop_gradient(node), ()), dtype), origins)
 
 
-def _check_distribution(is_valid: Node) -> None:
-    """Turns the validation of a distribution's argument into a check of each element."""
-    while is_valid.op in ("all", "reshape"):
-        is_valid = is_valid.operands[0]
+def _is_asserted() -> bool:
+    """Whether the truth of a tensor is asked for by an `assert` statement."""
+    frame = caller()
+    steps = (x for x in dis.get_instructions(frame.f_code) if x.offset >= frame.f_lasti)
+    names = (
+        f"{x.opname} {x.argrepr}".strip() for x in steps if x.opname not in ("TO_BOOL", "NOT_TAKEN")
+    )
+    return "JUMP" in next(names, "") and next(names, "") in _RAISES_ASSERTION
+
+
+def _check_all(holds: Node, message: str) -> None:
+    """Checks each element, which spares a reduction and lets the error name a row."""
+    if holds.op == "logical_not" and holds.operands[0].op == "any":
+        holds = ~holds.operands[0].operands[0]
+    while holds.op in ("all", "reshape"):
+        holds = holds.operands[0]
+    build.check(cast(holds, torch.bool), message)
+
+
+def _broken_constraint() -> str:
+    """What it means if the current validation of a distribution fails."""
     frame = caller()
     while "self" not in frame.f_locals and frame.f_back:
         frame = frame.f_back
-    variables = frame.f_locals
-    kind = type(variables["self"]).__name__
-    if "param" in variables:
-        build.check(is_valid, f"`{variables['param']}` of a {kind} breaks its constraint")
-    else:
-        build.check(is_valid, f"a value is outside the support of a {kind}")
+    kind, parameter = type(frame.f_locals["self"]).__name__, frame.f_locals.get("param")
+    if parameter is None:
+        return f"a value is outside the support of a {kind}"
+    return f"`{parameter}` of a {kind} breaks its constraint"

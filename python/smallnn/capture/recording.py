@@ -18,7 +18,7 @@ from torch.nn.utils.weight_norm import WeightNorm
 
 from smallnn.capture import trees
 from smallnn.capture.graph import Graph, Node, cast
-from smallnn.capture.interceptions import intercepting
+from smallnn.capture.interceptions import arrays_as_tensors, intercepting
 from smallnn.capture.interface import Output, Place, Scalar
 from smallnn.capture.memory import Memory
 from smallnn.capture.numbers import Condition, Number, Origin
@@ -47,7 +47,8 @@ class Invocation:
     def call(self, leaves: Sequence[Any]) -> Any:
         remaining = iter(leaves)
         args, kwargs = trees.map_leaves(lambda _: next(remaining), self.arguments)
-        return self.function(*args, **kwargs)
+        with arrays_as_tensors():
+            return self.function(*args, **kwargs)
 
     def copied_leaves(self) -> list[Any]:
         """Each tensor is copied, so two arguments stay apart even if they are one tensor now."""

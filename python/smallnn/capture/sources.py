@@ -19,6 +19,8 @@ from smallnn.capture.sites import UnsupportedError
 
 # What makes or wraps a tensor without PyTorch's telling a function mode.
 _UNSEEN_MAKERS = re.compile(r"(Float|Double|Long|Bool)?Tensor|from_numpy|Parameter")
+# The types of TorchScript, and compiled steps.
+_HIDDEN_CODE = re.compile(r"torch\..*(Script|Traced)|'smallnn\.")
 
 
 @dataclass(eq=False)
@@ -72,7 +74,7 @@ class Sources:
     def __init__(self, reach: Reach, memory: Memory, trained: Collection[int]) -> None:
         self.all: list[Source] = []
         self._reach, self._memory, self._trained = reach, memory, trained
-        self._arguments: dict[int, tuple[int, str, Tensor]] = {}
+        self._arguments: dict[int, tuple[Tensor, Tensor, int, str]] = {}
         self._found: dict[int, list[Found]] = defaultdict(list)
         self._copies: list[tuple[Tensor, Tensor, Tensor]] = []
         self._temporaries: dict[object, Node] = {}
@@ -81,7 +83,8 @@ class Sources:
             if isinstance(found.value, Tensor):
                 self._found[id(found.value)].append(found)
         held = [value for value, _ in reach.objects.values() if isinstance(value, tuple)]
-        self._in_tuples = {id(x) for x in trees.leaves(held) if isinstance(x, Tensor)}
+        held += [found.value for group in self._found.values() for found in group]
+        self._held = {id(x): x for x in trees.leaves(held) if isinstance(x, Tensor)}
         self._prefix = self._common_prefix()
 
     def _common_prefix(self) -> tuple[str, ...]:
@@ -95,7 +98,7 @@ class Sources:
         return root if all(path[: len(root)] == root for path in paths) else ()
 
     def add_argument(self, leaf: int, name: str, copy: Tensor, original: Tensor) -> None:
-        self._arguments[id(copy)] = leaf, name, original
+        self._arguments[id(copy)] = copy, original, leaf, name
 
     def is_argument(self, tensor: Tensor) -> bool:
         return id(tensor) in self._arguments
@@ -105,7 +108,7 @@ class Sources:
             raise UnsupportedError("only dense tensors are supported")
         if id(tensor) in self._arguments:
             return self._declare_argument(tensor)
-        if not any(id(tensor) in known for known in (self._found, self._trained, self._in_tuples)):
+        if id(tensor) not in self._held and id(tensor) not in self._trained:
             return self._declare_unseen(tensor)
         found = self._found.get(id(tensor), [])
         path = found[0].path if found else ()
@@ -125,7 +128,7 @@ class Sources:
         )
 
     def _declare_argument(self, tensor: Tensor) -> Cell:
-        leaf, name, original = self._arguments[id(tensor)]
+        _, original, leaf, name = self._arguments[id(tensor)]
         if id(original) in self._trained:
             raise UnsupportedError(f"the argument `{name}` is a parameter of the optimizer")
         if not tensor.numel():
@@ -137,18 +140,25 @@ class Sources:
         return self._add(Source(node, self._memory.add(tensor, node), leaf))
 
     def _declare_unseen(self, tensor: Tensor) -> Cell:
+        known = [copy for copy, *_ in self._arguments.values()] + [*self._held.values()]
+        sharing = [
+            x for x in known if x.layout is torch.strided and storage_of(x) == storage_of(tensor)
+        ]
+        for other in sharing:
+            if self._memory.find(other) is None:
+                self.declare(other)
         if twin := self._memory.find_twin(tensor):
             is_new_leaf = tensor.grad_fn is None and tensor.is_floating_point()
             return self._memory.add(
                 tensor, build.variable(twin.read()) if is_new_leaf else twin.read(), twin
             )
-        hidden = (torch.jit.ScriptFunction, torch.jit.ScriptModule)
-        runs_hidden_code = any(
-            isinstance(value, hidden) or type(value).__module__.startswith("smallnn")
-            for value, _ in self._reach.objects.values()
-        )
         is_made_here = any(map(_UNSEEN_MAKERS.fullmatch, self._reach.user_names))
-        if runs_hidden_code or not is_made_here or tensor.grad_fn is not None:
+        if (
+            runs_hidden_code
+            or not is_made_here
+            or self._memory.has_storage_of(tensor)
+            or tensor.grad_fn is not None
+        ):
             raise UnsupportedError(
                 "an operand comes from code that cannot be recorded, such as TorchScript or an"
                 " extension, or from a place that cannot be watched; pass it as an argument"
@@ -204,7 +214,7 @@ class Sources:
 
         def storage(source: Source) -> int:
             tensor = source.cell.tensor
-            return storage_of(tensor if source.leaf is None else self._arguments[id(tensor)][2])
+            return storage_of(tensor if source.leaf is None else self._arguments[id(tensor)][1])
 
         for written in (source for source in self.all if source.is_written):
             for other in self.all:

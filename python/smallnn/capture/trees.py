@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,8 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     kind = type(tree)
     if kind is tuple or kind is list:
         return kind([map_leaves(function, item) for item in tree])
+    if kind is dict:
+        return {key: map_leaves(function, item) for key, item in tree.items()}
     if issubclass(kind, tuple):
         items = [map_leaves(function, item) for item in tree]
         if all(new is old for new, old in zip(items, tree, strict=True)):
@@ -47,9 +50,18 @@ def named_leaves(tree: Any, name: str = "") -> list[tuple[str, Any]]:
 
 
 def leaves(tree: Any) -> list[Any]:
-    return [leaf for _, leaf in named_leaves(tree)]
+    kind = type(tree)
+    if issubclass(kind, dict):
+        tree = tree.values()
+    elif kind is not list and not issubclass(kind, tuple):
+        return [leaf for _, leaf in named_leaves(tree)] if _is_record(kind) else [tree]
+    found = []
+    for item in tree:
+        found += leaves(item)
+    return found
 
 
+@functools.lru_cache(maxsize=256)
 def _is_record(kind: type) -> bool:
     """Whether it is a dataclass of the user's; this package's own are leaves."""
     return hasattr(kind, "__dataclass_fields__") and not kind.__module__.startswith("smallnn.")

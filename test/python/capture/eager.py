@@ -92,3 +92,9 @@ def texts(function, batches, optimizer=None):
 
 def count_ops(text, op):
     return len(re.findall(rf"(= |^ +){op} ", text, re.MULTILINE))
+
+
+def without_nan(x):
+    """It is here because pytest rewrites the assertions of test modules."""
+    assert not x.isnan().any()
+    return 2 * x

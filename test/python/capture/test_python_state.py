@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from eager import assert_close, assert_same_training, texts
+from eager import assert_close, assert_same_training, texts, without_nan
 from torch import nn
 from torch.distributions import Bernoulli, Categorical, Normal, kl_divergence
 
@@ -168,6 +168,25 @@ def test_arguments_and_results_of_any_form():
         assert result["total"] == pytest.approx(float(expected.sum()), abs=1e-4)
 
 
+def test_old_constructors_follow_their_arguments():
+    scale = torch.ones(3)
+
+    def function(x, y):
+        return torch.FloatTensor(x) * torch.autograd.Variable(scale) + torch.from_numpy(y)
+
+    step = smallnn.compile(function)
+    for x, y in batches(3):
+        scale += 1
+        assert_close(step(x.numpy(), y.numpy()), function(x.numpy(), y.numpy()))
+
+
+def test_an_assertion_is_checked_at_every_call():
+    step = smallnn.compile(without_nan)
+    assert_close(step(torch.ones(3)), torch.full((3,), 2.0))
+    with pytest.raises(smallnn.Error, match=r"eager\.py:.*assertion"):
+        step(torch.tensor([1, math.nan, 1]))
+
+
 def test_recording_leaves_no_trace():
     def loss(m, x, y):
         m.cache = m.norm(F.dropout(m.layer(x.mul_(2))))
@@ -246,6 +265,7 @@ REFUSED = [
     ("NumPy's random numbers", lambda m, x: x * np.random.rand()),
     ("NumPy's random numbers", lambda m, x: x + torch.tensor(GENERATOR.normal(size=3))),
     ("default generator", lambda m, x: x + torch.randn(3, generator=torch.Generator())),
+    ("look at a tensor's value", lambda m, x: x * torch.Tensor([x.sum()])),
     ("cannot set the seed", lambda m, x: torch.manual_seed(0) and x),
     ("torch.func's transforms", lambda m, x: torch.vmap(torch.sin)(x)),
     ("the length of `log`", lambda m, x: m.log.append(x) or x),
