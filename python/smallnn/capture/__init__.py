@@ -1,10 +1,11 @@
 """Records one eager run of a PyTorch function, and translates it to the model language.
 
-reach, snapshot    what Python state the function can touch, and putting it back
-recorder, rules    each call, as nodes of a graph; memory removes views and writes
-rolling, loops     Python's loops, as scans
-layout             which axes are rows and time
-text               the graph, written out
+1. `reach` finds the Python state that the function can touch, and `snapshot` puts it back.
+2. `recorder` runs each call and has `rules` add its nodes to a `graph`. `memory` removes views and
+   writes, and `numbers` follows sizes and changing numbers through Python's arithmetic.
+3. `model` takes the graph through `rolling` (loops become scans), `trimming` (packed sequences)
+   and `layout` (which axes are rows and time).
+4. `text` writes it out, and `guards` says for how long it holds.
 """
 
 from smallnn.capture import trees

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import inspect
-import operator
 import threading
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,14 +11,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from smallnn.capture import optimizers, trees
+from smallnn.capture import optimizers, single_row, trees
 from smallnn.capture.graph import Node, building, reachable
+from smallnn.capture.guards import guards_of
 from smallnn.capture.history import History
-from smallnn.capture.interface import Argument, Capture, Eager, Group, Guards, Live, Place, Scalar
+from smallnn.capture.interface import Argument, Capture, Group, Scalar
 from smallnn.capture.model import Model
-from smallnn.capture.numbers import Condition
 from smallnn.capture.reach import Reach
 from smallnn.capture.recording import Invocation, Recording, Varying
 from smallnn.capture.results import map_outputs
@@ -73,7 +71,7 @@ class Capturer:
                 varying = []
                 model = own = _model(invocation, varying, history, symbolic)
             if symbolic and "rows" not in model.layout.sizes:
-                model = self._on_two_rows(own, varying, history) or own
+                model = _on_two_rows(own, varying, history) or own
             with building():
                 return self._assemble(own, model, literal)
 
@@ -82,36 +80,16 @@ class Capturer:
         with suppress(TypeError, ValueError):
             signature = inspect.signature(getattr(self._function, "forward", self._function))
             named = dict(signature.bind_partial(*args).arguments)
-        names, leaves = zip(
-            *trees.named_leaves(named), *trees.named_leaves(kwargs), ("", None), strict=True
-        )
-        reach = Reach(
-            [self._function, *(leaf for leaf in leaves if not isinstance(leaf, np.ndarray))]
-        )
+        leaves = trees.named_leaves(named) + trees.named_leaves(kwargs)
+        reach = Reach([self._function, *(x for _, x in leaves if not isinstance(x, np.ndarray))])
         trained = None
         if self._optimizer is not None:
             trained = {
                 id(p) for g in self._optimizer.param_groups for p in g["params"] if p.requires_grad
             }
-        return Invocation(self._function, (args, kwargs), names[:-1], reach, trained)
-
-    def _on_two_rows(self, own: Model, varying: Varying, history: History | None) -> Model | None:
-        """An axis of size 1 cannot be followed, so a batch of one borrows the text for two."""
-        if not any(x.shape[:1] == (1,) for x in own.inputs.values()):
-            return None
-
-        def doubled(leaf: Any) -> Any:
-            has_one_row = isinstance(leaf, Tensor | np.ndarray) and leaf.shape[:1] == (1,)
-            return leaf[[0, 0]] if has_one_row else leaf
-
-        invocation = own.recording.invocation
-        invocation = replace(invocation, arguments=trees.map_leaves(doubled, invocation.arguments))
-        # The function need not work on two rows at all.
-        with suppress(Exception):
-            model = _model(invocation, varying, history, is_symbolic=True)
-            if model.holds_for(own.recording):
-                return model
-        return None
+        return Invocation(
+            self._function, (args, kwargs), [name for name, _ in leaves], reach, trained
+        )
 
     def _assemble(self, own: Model, model: Model, is_literal: bool) -> Capture:
         """Python's objects come from the call's own model, and the text from the other."""
@@ -120,26 +98,11 @@ class Capturer:
         entries = None if self._optimizer is None else ("train", "gradients", "evaluate")
         writer = Writer([*model.roots, *updates], model.layout, entries)
         written = set(writer.nodes)
-        live = tuple(
-            Live(
-                x.slot,
-                "parameter" if x.node.settings["is_parameter"] else "buffer",
-                x.cell.tensor,
-                x.places,
-                x.is_written,
-            )
-            for x in sources
-            if x.leaf is None and x.node in written
-        )
+        live = tuple(x.as_live() for x in sources if x.leaf is None and x.node in written)
         is_random = any(node.is_random for node in written)
         result, eager = map_outputs(model.finished, recording.result), None
         if not is_random and hash(writer.text) not in self._texts:
-            trained = recording.invocation.trained or ()
-            eager = Eager(
-                *recording.run_plainly(
-                    result, {x.slot: x.tensor for x in live if id(x.tensor) in trained}
-                )
-            )
+            eager = recording.run_plainly(result, live)
         self._texts.add(hash(writer.text))
         rows = model.layout.sizes.get("rows")
         return Capture(
@@ -156,7 +119,7 @@ class Capturer:
                 (place, map_outputs(model.finished, x)) for place, x in recording.rebinds
             ),
             overwrites=tuple((leaf, model.placed(x)) for leaf, x in recording.overwrites),
-            guards=_guards(recording, live),
+            guards=guards_of(recording, live),
             is_random=is_random,
             eager=eager,
         )
@@ -192,6 +155,17 @@ def _model(
         return Model(Recording(invocation, graph, varying), history, is_symbolic)
 
 
+def _on_two_rows(own: Model, varying: Varying, history: History | None) -> Model | None:
+    if any(x.shape[:1] == (1,) for x in own.inputs.values()):
+        # The function need not work on two rows at all.
+        with suppress(Exception):
+            invocation = single_row.doubled(own.recording.invocation)
+            model = _model(invocation, varying, history, is_symbolic=True)
+            if single_row.holds_for_one_row(model, own.recording):
+                return model
+    return None
+
+
 def _differentiable_operands(node: Node) -> list[Node]:
     is_cut = node.op == "stop_gradient" or not node.dtype.is_floating_point
     return [] if is_cut else node.operands
@@ -210,38 +184,3 @@ def _arguments(recording: Recording, model: Model) -> tuple[Argument, ...]:
 def _scalar(scalar: Scalar, recording: Recording) -> Scalar:
     """A number that Python itself looked at is guarded, so it need not be read again."""
     return replace(scalar, source=None) if scalar.source in recording.looked_at else scalar
-
-
-def _unchanged(items: set[Any] | deque[Any]) -> Condition:
-    old = list(items)
-    return Condition(lambda: len(items) == len(old) and all(map(operator.is_, items, old)), True)
-
-
-def _guards(recording: Recording, live: Sequence[Live]) -> Guards:
-    reach = recording.invocation.reach
-    bound = {id(x.tensor) for x in live}
-    free = {
-        scalar.source.identity
-        for scalar in recording.scalars
-        if isinstance(scalar.source, Place) and scalar.source not in recording.looked_at
-    }
-    found = [x for x in reach.found.values() if x.place.identity not in free]
-    collections = [value for value, _ in reach.objects.values() if isinstance(value, set | deque)]
-    conditions = recording.conditions + [_unchanged(items) for items in collections]
-    return Guards(
-        values=(
-            *((x.place, x.value) for x in found if not isinstance(x.value, Tensor)),
-            *((Place(condition, "holds"), True) for condition in conditions),
-        ),
-        lengths=tuple((items, len(items)) for items, _ in reach.containers),
-        tensors=tuple(
-            (x.place, x.value)
-            for x in found
-            if isinstance(x.value, Tensor) and id(x.value) not in bound
-        ),
-        arrays=tuple(
-            (value, value.tobytes())
-            for value, _ in reach.objects.values()
-            if isinstance(value, np.ndarray)
-        ),
-    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,13 +13,9 @@ from smallnn.capture.graph import DTYPE_NAMES, Node, cast, continue_at, pruned
 from smallnn.capture.history import History
 from smallnn.capture.interface import ROWS, TIME, Derived, Output
 from smallnn.capture.layout import Layout
-from smallnn.capture.numbers import Extent
 from smallnn.capture.recording import Recording
 from smallnn.capture.rolling import roll_loops
 from smallnn.capture.trimming import apply_trims
-
-_SIZED_BY_RESULT = """view reshape unflatten expand repeat arange zeros ones empty full rand randn
-    new_zeros new_ones new_empty new_full"""
 
 
 def _trimmed(axes: Sequence[int], parts: Sequence[Tensor]) -> Tensor:
@@ -80,33 +75,3 @@ class Model:
             parts = [self.placed(x) for x in (output, *(length for _, length in trims))]
             return Derived(partial(_trimmed, [axis for axis, _ in trims]), parts)
         return self.placed(output)
-
-    def holds_for(self, single: Recording) -> bool:
-        """Whether this model, recorded on two rows, is also that of a run on one."""
-        ours, theirs = self.recording.recorder.calls, single.recorder.calls
-        if self.layout.sizes.get("rows") != 2 or len(ours) != len(theirs):
-            return False
-        if not self.recording.results.nodes.keys() >= single.results.nodes.keys():
-            return False
-        sizes: dict[Any, int] = self.layout.sizes | {"rows": 1}
-        for two, one in zip(ours, theirs, strict=True):
-            is_sized = two.site.op in _SIZED_BY_RESULT.split()
-            numbers = [
-                repr([x for x in call.numbers if not (is_sized and isinstance(x, Extent))])
-                for call in (two, one)
-            ]
-            if (
-                two.site != one.site
-                or numbers[0] != numbers[1]
-                or len(two.results) != len(one.results)
-            ):
-                return False
-            for (node, doubled), (_, shape) in zip(two.results, one.results, strict=True):
-                if len(doubled) != len(shape):
-                    return False
-                groups = self.layout.groups(node) if self.layout.has(node) else None
-                if groups and shape != tuple(
-                    math.prod(sizes.get(e) or int(e) for e in g) for g in groups
-                ):
-                    return False
-        return True

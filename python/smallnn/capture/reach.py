@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import dis
 import functools
+import re
 import sys
 import types
 from collections import deque
@@ -81,6 +82,16 @@ def _file_of(kind: type | types.ModuleType) -> str:
     )
 
 
+def _is_native(value: Any) -> bool:
+    """Whether it is TorchScript, a compiled step, or from an extension module."""
+    if re.search(r"'torch\..*(Script|Traced)|'smallnn\.", repr(type(value))):
+        return True
+    if isinstance(value, types.BuiltinFunctionType):
+        value = sys.modules.get(value.__module__)
+    file = _file_of(value if isinstance(value, type | types.ModuleType) else type(value))
+    return file.endswith(".so") and not is_library(file)
+
+
 def _holds_state(value: Any) -> bool:
     """Whether it is a tuple or list of tensors, which may be made anew between calls."""
     if not isinstance(value, tuple | list):
@@ -110,6 +121,10 @@ class Reach:
 
     def modules(self) -> list[nn.Module]:
         return [value for value, _ in self.objects.values() if isinstance(value, nn.Module)]
+
+    def has_native_code(self) -> bool:
+        """Whether the function can call code that computes tensors unseen."""
+        return any(_is_native(value) for value, _ in self.objects.values())
 
     def _enqueue(self, value: Any, path: tuple[str, ...]) -> None:
         if not isinstance(value, _ATOMS) and id(value) not in self.objects:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -46,7 +46,7 @@ class Call:
 
     site: Site
     numbers: list[Any]  # its Python arguments
-    results: list[tuple[Node, Shape]]
+    results: Sequence[tuple[Node, Shape]]
 
 
 def _name_of(func: Any) -> str:
@@ -67,6 +67,30 @@ def _find_rule(func: Any, name: str) -> tuple[Callable[..., Any], bool, bool]:
         if rule := RULES.get(key):
             return rule, "result" in inspect.signature(rule).parameters, is_in_place
     raise UnsupportedError(_REASONS.get(name, "this op is not supported"))
+
+
+def _apply(rule: Callable[..., Any], args: Any, kwargs: Any, leaves: list[Any]) -> Any:
+    """Applies a rule. A number that it does not put in the graph may decide something else."""
+    symbolic = [leaf for leaf in leaves if isinstance(leaf, Symbolic)]
+    for number in symbolic:
+        number.is_used = False
+    try:
+        value = rule(*args, **kwargs)
+    except (TypeError, AttributeError, LookupError, ValueError) as error:
+        raise UnsupportedError("these arguments are not supported") from error
+    for number in symbolic:
+        if type(number) is Number and not number.is_used:
+            number.read()
+    return value
+
+
+def _checked(tensor: Tensor, node: Node, operands: list[Tensor]) -> Node:
+    """The node for a tensor, with its gradient cut wherever PyTorch cuts it."""
+    if (tensor.shape, element_type(tensor.dtype)) != (node.shape, node.dtype):
+        raise UnsupportedError("these arguments are not supported")
+    if not tensor.requires_grad and any(x.requires_grad for x in operands):
+        return build.stop_gradient(node)
+    return build.variable(node) if tensor.requires_grad and tensor.is_leaf else node
 
 
 class Recorder(TorchFunctionMode):
@@ -124,7 +148,7 @@ class Recorder(TorchFunctionMode):
                 return self._measure(name, func(*args, **kwargs), *args, **kwargs)
             if name in queries.VALUES:
                 return self._look(name, func, args, kwargs)
-            if name in ("requires_grad_", "requires_grad="):
+            if name in ("requires_grad_", "requires_grad=", "detach_"):
                 return self._set_requires_grad(func, args, kwargs)
             if name == "data=":
                 return self._replace_data(*args)
@@ -152,11 +176,13 @@ class Recorder(TorchFunctionMode):
 
     def _set_requires_grad(self, func: Any, args: Any, kwargs: Any) -> Any:
         tensor, cell, before = args[0], self._cell(args[0]), args[0].requires_grad
-        if any(source.cell is cell and source.leaf is None for source in self._sources.all):
-            raise UnsupportedError("set it between steps")
         result = func(*args, **kwargs)
-        if tensor.requires_grad and not before:
-            self._memory.add(tensor, build.variable(cell.read()), cell)
+        if tensor.requires_grad == before:
+            return result
+        if any(source.cell is cell and source.leaf is None for source in self._sources.all):
+            tensor.requires_grad = before
+            raise UnsupportedError("a compiled step cannot change this flag; do that between steps")
+        self._memory.add(tensor, build.variable(cell.read()), cell)
         return result
 
     def _replace_data(self, tensor: Tensor, data: Tensor) -> None:
@@ -182,21 +208,13 @@ class Recorder(TorchFunctionMode):
             return real
 
         rule, wants_result, is_in_place = _find_rule(func, name)
-        target = args[0] if is_in_place and args else tensors[0] if is_in_place else target
+        target = tensors[0] if is_in_place else target
         if target is not None:
             self._require_writable(target, name in _RESHAPES_IN_PLACE)
         real = self._run(func, args, kwargs)
-        symbolic = [leaf for leaf in leaves if isinstance(leaf, Symbolic)]
-        for number in symbolic:
-            number.is_used = False
-        try:
-            value = rule(*values, **options, **({"result": real} if wants_result else {}))
-        except (TypeError, AttributeError, LookupError, ValueError) as error:
-            raise UnsupportedError("these arguments are not supported") from error
-        for number in symbolic:
-            if type(number) is Number and not number.is_used:
-                number.read()
-
+        value = _apply(
+            rule, values, options | {"result": real} if wants_result else options, leaves
+        )
         if isinstance(value, WithWrites):
             for old, new in value.writes:
                 self._cell(next(x for x in tensors if self.read(x) is old)).write(new)
@@ -204,16 +222,13 @@ class Recorder(TorchFunctionMode):
         if name in _RESHAPES_IN_PLACE:
             self._memory.add(real, value, self._cell(real))
         elif target is not None:
-            self._cell(target).write(
-                self._checked(target, cast(value, element_type(target.dtype)), tensors)
-            )
+            value = cast(value, element_type(target.dtype))
+            self._cell(target).write(_checked(target, value, tensors))
         else:
             self._bind(real, value, tensors)
         numbers = [x for x in leaves if not isinstance(x, Tensor) and not getattr(x, "is_used", 0)]
-        results = [x for x in trees.leaves(real) if isinstance(x, Tensor)]
-        self.calls.append(
-            Call(self._graph.site, numbers, [(self.read(x), x.shape) for x in results])
-        )
+        results = [(self.read(x), x.shape) for x in trees.leaves(real) if isinstance(x, Tensor)]
+        self.calls.append(Call(self._graph.site, numbers, results))
         return real
 
     def _run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -238,13 +253,5 @@ class Recorder(TorchFunctionMode):
             if node is tensor:
                 node = self._sources.declare_temporary(tensor)
             base = next((x for x in operands if storage_of(x) == storage_of(tensor)), None)
-            node = self._checked(tensor, node, operands)
+            node = _checked(tensor, node, operands)
             self._memory.add(tensor, node, None if base is None else self._cell(base))
-
-    def _checked(self, tensor: Tensor, node: Node, operands: list[Tensor]) -> Node:
-        """The node for a tensor, with its gradient cut wherever PyTorch cuts it."""
-        if (tensor.shape, element_type(tensor.dtype)) != (node.shape, node.dtype):
-            raise UnsupportedError("these arguments are not supported")
-        if not tensor.requires_grad and any(x.requires_grad for x in operands):
-            return build.stop_gradient(node)
-        return build.variable(node) if tensor.requires_grad and tensor.is_leaf else node

@@ -19,7 +19,7 @@ from torch.nn.utils.weight_norm import WeightNorm
 from smallnn.capture import trees
 from smallnn.capture.graph import Graph, Node, cast
 from smallnn.capture.interceptions import arrays_as_tensors, intercepting
-from smallnn.capture.interface import Output, Place, Scalar
+from smallnn.capture.interface import Eager, Live, Output, Place, Scalar
 from smallnn.capture.memory import Memory
 from smallnn.capture.numbers import Condition, Number, Origin
 from smallnn.capture.reach import Reach
@@ -200,18 +200,18 @@ class Recording:
             raise UnsupportedError("a module has a backward hook, which is not supported")
         return loss
 
-    def run_plainly(
-        self, template: Any, parameters: dict[str, Tensor]
-    ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """Runs the function again with nothing recorded. Returns its outputs and gradients."""
+    def run_plainly(self, template: Any, live: Sequence[Live]) -> Eager:
+        """Runs the function again with nothing recorded, for the outputs in the template."""
+        parameters = {
+            x.slot: x.tensor for x in live if id(x.tensor) in (self.invocation.trained or ())
+        }
         with self._restoring():
             result = self.invocation.call(self.invocation.copied_leaves())
             pairs = zip(trees.leaves(template), trees.leaves(result), strict=True)
             outputs = {x.slot: real.detach().clone() for x, real in pairs if isinstance(x, Output)}
             loss = self.loss_of(result)
             if loss is None or not loss.requires_grad or not parameters:
-                return outputs, {}
+                return Eager(outputs, {})
             gradients = torch.autograd.grad(loss, list(parameters.values()), allow_unused=True)
-            return outputs, {
-                s: g for s, g in zip(parameters, gradients, strict=True) if g is not None
-            }
+            named = zip(parameters, gradients, strict=True)
+            return Eager(outputs, {slot: x for slot, x in named if x is not None})

@@ -6,21 +6,20 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from smallnn.capture import build, trees
 from smallnn.capture.graph import DTYPE_NAMES, Node
-from smallnn.capture.interface import Place
+from smallnn.capture.interface import Live, Place
 from smallnn.capture.memory import Cell, Memory, storage_of
 from smallnn.capture.reach import Found, Reach
 from smallnn.capture.sites import UnsupportedError
 
 # What makes or wraps a tensor without PyTorch's telling a function mode.
 _UNSEEN_MAKERS = re.compile(r"(Float|Double|Long|Bool)?Tensor|from_numpy|Parameter")
-# The types of TorchScript, and compiled steps.
-_HIDDEN_CODE = re.compile(r"torch\..*(Script|Traced)|'smallnn\.")
 
 
 @dataclass(eq=False)
@@ -38,6 +37,11 @@ class Source:
     @property
     def is_written(self) -> bool:
         return self.cell.value is not self.node and not self.is_temporary
+
+    def as_live(self) -> Live:
+        is_parameter = self.node.settings["is_parameter"]
+        role: Literal["parameter", "buffer"] = "parameter" if is_parameter else "buffer"
+        return Live(self.slot, role, self.cell.tensor, self.places, self.is_written)
 
 
 class Names:
@@ -154,7 +158,7 @@ class Sources:
             )
         is_made_here = any(map(_UNSEEN_MAKERS.fullmatch, self._reach.user_names))
         if (
-            runs_hidden_code
+            self._reach.has_native_code()
             or not is_made_here
             or self._memory.has_storage_of(tensor)
             or tensor.grad_fn is not None

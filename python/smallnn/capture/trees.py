@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -61,7 +60,6 @@ def leaves(tree: Any) -> list[Any]:
     return found
 
 
-@functools.lru_cache(maxsize=256)
 def _is_record(kind: type) -> bool:
     """Whether it is a dataclass of the user's; this package's own are leaves."""
     return hasattr(kind, "__dataclass_fields__") and not kind.__module__.startswith("smallnn.")

@@ -1,4 +1,4 @@
-"""Each op gives PyTorch's result and gradient, on a batch and on one row."""
+"""Each op gives PyTorch's result and gradient."""
 
 import math
 
@@ -227,7 +227,7 @@ def without_gradient(x, y, n):
     with torch.no_grad():
         fixed = x * 2
         torch.add(fixed, y, out=fixed)
-    return x * fixed + x.data + x.detach().unsqueeze_(1)[:, 0]
+    return x * fixed + (3 * x).detach_() + x.data + x.detach().unsqueeze_(1)[:, 0]
 
 
 WRITES = {
@@ -312,5 +312,5 @@ def batch(rows):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_ops_match_eager(table):
-    sizes = [5] if table == "along_rows" else [5, 6]
+    sizes = [5] if table == "along_rows" else [6, 70]
     assert_same_gradients(Cases(TABLES[table], 6), map(batch, sizes))

@@ -218,6 +218,7 @@ def test_draws_have_their_distributions():
             Categorical(probabilities).sample(),
             F.gumbel_softmax(probabilities.log(), hard=True)[:, 1],
             F.dropout(x + 1, 0.2),
+            sum(F.dropout(x + 1, 0.2) for _ in range(10)),
             F.dropout1d(x.view(-1, 2, 5) + 1, 0.2).sum(2),
         ]
 

@@ -177,12 +177,13 @@ def batch(rows, time, longest=None):
 
 BATCHES = {
     layers: [(4, 6), (5, 9)],
-    packed: [(4, 7, 5), (4, 7, 7), (4, 7, 2), (5, 9, 8)],
-    loops: [(4, 6), (5, 11)],
+    packed: [(4, 7, 5), (4, 7, 7), (4, 7, 2), (70, 9, 8)],
+    loops: [(4, 6), (70, 11)],
     irregular_loops: [(4, 10)],
 }
 
 
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
 @pytest.mark.parametrize("table", BATCHES)
 def test_sequences_match_eager(table):
     assert_same_gradients(Cases(table(), 3), [batch(*sizes) for sizes in BATCHES[table]])

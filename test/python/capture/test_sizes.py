@@ -47,6 +47,12 @@ def test_rows_are_found_after_time_and_not_in_one_sample():
     assert Capturer(LAYER).capture((torch.randn(4),), {}).rows is None
 
 
+def test_one_row_does_not_borrow_numbers_from_two():
+    step = smallnn.compile(lambda x: x * torch.Tensor([len(x)]))
+    for rows in (3, 1):
+        assert_close(step(torch.ones(rows, 2)), torch.full((rows, 2), float(rows)))
+
+
 def test_what_depends_on_the_size_is_still_right():
     def function(x):
         y = LAYER(x)
