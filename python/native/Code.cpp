@@ -7,16 +7,18 @@ namespace smallnn::python {
 Code::Code(const nb::bytes &image, int32_t threads)
     : model(must(Model::loadBytes({static_cast<const std::byte *>(image.data()), image.size()},
                                   {.threads = threads}))),
-      holdings(model.slots().size()) {}
+      slots(model.slots()), holdings(slots.size()) {}
 
-void Code::lock() {
+bool Code::lockAtOnce() {
   if (caller == std::this_thread::get_id())
     refuse("a compiled function was called while it was running");
-  if (!mutex.try_lock()) {
+  const bool wasFree = mutex.try_lock();
+  if (!wasFree) {
     const nb::gil_scoped_release released;
     mutex.lock();
   }
   caller = std::this_thread::get_id();
+  return wasFree;
 }
 
 void Code::unlock() {
@@ -25,12 +27,12 @@ void Code::unlock() {
 }
 
 const snn_slot *Code::slot(nb::handle index) const {
-  return index.is_none() ? nullptr : &model.slots()[nb::cast<size_t>(index)];
+  return index.is_none() ? nullptr : &slots[nb::cast<size_t>(index)];
 }
 
 nb::list Code::describeSlots() const {
   nb::list described;
-  for (const snn_slot &slot : model.slots())
+  for (const snn_slot &slot : slots)
     described.append(nb::make_tuple(slot.role, slot.name, slot.entries));
   return described;
 }

@@ -22,8 +22,8 @@ class Code {
 public:
   Code(const nb::bytes &image, int32_t threads);
 
-  /// Locks the code for a call. A thread that has to wait lets go of the GIL.
-  void lock();
+  /// Locks the code for a call. A thread that has to wait lets go of the GIL, and gets false.
+  bool lockAtOnce();
   void unlock();
 
   /// A slot by its index; null for None.
@@ -48,8 +48,9 @@ private:
     std::optional<double> value;
   };
 
-  Held &held(const snn_slot &slot) { return holdings[&slot - model.slots().data()]; }
+  Held &held(const snn_slot &slot) { return holdings[&slot - slots.data()]; }
 
+  std::span<const snn_slot> slots;
   std::vector<Held> holdings;
   std::mutex mutex;
   /// The GIL guards it.

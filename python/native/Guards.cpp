@@ -1,6 +1,10 @@
 #include "python/native/Guards.h"
 
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
+#include <unordered_map>
 
 namespace smallnn::python {
 namespace {
@@ -29,16 +33,13 @@ bool hasContents(nb::handle container, nb::handle expected) {
   return true;
 }
 
-template <typename Subject, typename Expected>
-void read(nb::handle rows, std::vector<std::pair<Subject, Expected>> &table) {
-  for (const nb::handle row : rows) {
-    const nb::handle expected = nb::borrow<nb::tuple>(row)[1];
-    const nb::handle subject = nb::borrow<nb::tuple>(row)[0];
-    if constexpr (std::is_arithmetic_v<Expected>)
-      table.emplace_back(Subject(subject), nb::cast<Expected>(expected));
-    else
-      table.emplace_back(Subject(subject), Expected(expected));
-  }
+/// Differs whenever the dict has changed. 0 if that cannot be told, as after Python 3.11.
+uint64_t versionOf(PyObject *dict) {
+#if PY_VERSION_HEX < 0x030C0000
+  if (dict)
+    return reinterpret_cast<PyDictObject *>(dict)->ma_version_tag;
+#endif
+  return 0;
 }
 
 template <typename Rows, typename Test>
@@ -54,21 +55,10 @@ Place::Place(nb::handle place)
     outer = std::make_unique<Place>(owner);
 }
 
-PyObject *Place::lookUp() const {
-#if PY_VERSION_HEX < 0x030C0000
-  // Later versions of Python do not count a dict's changes.
-  const uint64_t latest = reinterpret_cast<PyDictObject *>(owner.ptr())->ma_version_tag;
-  if (item && version == latest)
-    return item;
-  version = latest;
-#endif
-  return item = PyDict_GetItemWithError(owner.ptr(), key.ptr());
-}
-
 nb::object Place::get() const {
   PyObject *value = nullptr;
   if (PyDict_Check(owner.ptr())) {
-    value = Py_XNewRef(lookUp());
+    value = Py_XNewRef(PyDict_GetItemWithError(owner.ptr(), key.ptr()));
   } else if (PyCell_Check(owner.ptr())) {
     value = PyCell_Get(owner.ptr());
   } else if (outer || PyList_Check(owner.ptr())) {
@@ -87,29 +77,60 @@ nb::object Place::get() const {
 }
 
 Guards::Guards(nb::handle tables) {
-  read(tables.attr("values"), values);
-  read(tables.attr("truths"), truths);
-  read(tables.attr("tensors"), tensors);
-  read(tables.attr("lengths"), lengths);
-  read(tables.attr("contents"), contents);
-  read(tables.attr("arrays"), arrays);
-  read(tables.attr("calls"), calls);
+  const auto rowsOf = [&](const char *name) {
+    return nb::cast<Table<nb::handle, nb::handle>>(tables.attr(name));
+  };
+  std::unordered_map<PyObject *, size_t> indices;
+  const auto groupOf = [&](nb::handle owner) -> Group & {
+    PyObject *dict = PyDict_Check(owner.ptr()) ? owner.ptr() : nullptr;
+    const auto [found, isNew] = indices.try_emplace(dict, groups.size());
+    if (isNew) {
+      groups.emplace_back();
+      watches.push_back({dict});
+    }
+    return groups[found->second];
+  };
+  for (const auto &[place, value] : rowsOf("values"))
+    groupOf(nb::getattr(place, "owner")).values.emplace_back(place, value);
+  for (const auto &[container, length] : rowsOf("lengths"))
+    groupOf(container).lengths.emplace_back(container, nb::cast<size_t>(length));
+  for (const auto &[container, items] : rowsOf("contents"))
+    groupOf(container).contents.emplace_back(container, items);
+  for (const auto &[place, truth] : rowsOf("truths"))
+    truths.emplace_back(place, nb::cast<bool>(truth));
+  for (const auto &[place, tensor] : rowsOf("tensors"))
+    tensors.emplace_back(place, tensor);
+  arrays = rowsOf("arrays");
+  calls = rowsOf("calls");
 }
 
-bool Guards::hold() const {
+bool Guards::Group::holds() const {
   const auto hasLength = [](nb::handle container, size_t length) {
     PyObject *object = container.ptr();
     return length == (PyDict_Check(object) ? PyDict_GET_SIZE(object) : nb::len(container));
+  };
+  return all(values, [](auto &place, auto value) { return isSameValue(place.get(), value); }) &&
+         all(lengths, hasLength) && all(contents, hasContents);
+}
+
+bool Guards::hold() const {
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const uint64_t version = versionOf(watches[i].dict);
+    if (version != 0 && version == watches[i].version)
+      continue;
+    if (!groups[i].holds())
+      return false;
+    watches[i].version = version;
+  }
+  const auto hasTruth = [](const Place &place, bool truth) {
+    return static_cast<bool>(nb::bool_(place.get())) == truth;
   };
   const auto hasKind = [](const Place &place, const TensorKind &kind) {
     const nb::object tensor = place.get();
     const std::optional<View> view = viewOf(tensor);
     return view && kind.describes(tensor, *view);
   };
-  return all(values, [](auto &place, auto value) { return isSameValue(place.get(), value); }) &&
-         all(truths,
-             [](auto &place, bool truth) { return bool(nb::bool_(place.get())) == truth; }) &&
-         all(tensors, hasKind) && all(lengths, hasLength) && all(contents, hasContents) &&
+  return all(truths, hasTruth) && all(tensors, hasKind) &&
          all(arrays, [](auto array, auto bytes) { return array.attr("tobytes")().equal(bytes); }) &&
          all(calls, [](auto function, auto result) { return function().is(result); });
 }

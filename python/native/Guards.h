@@ -16,16 +16,10 @@ public:
   [[nodiscard]] nb::object get() const;
 
 private:
-  /// Borrowed, or null.
-  [[nodiscard]] PyObject *lookUp() const;
-
   nb::handle owner;
   nb::handle key;
   /// The owner, if that is a place too.
   std::unique_ptr<Place> outer;
-  /// What a dict held when it had this version.
-  mutable uint64_t version = 0;
-  mutable PyObject *item = nullptr;
 };
 
 /// What must stay as it was for recorded code to hold. It reads the tables of smallnn/plan.py's
@@ -40,12 +34,25 @@ private:
   template <typename Subject, typename Expected>
   using Table = std::vector<std::pair<Subject, Expected>>;
 
-  Table<Place, nb::handle> values;
+  /// The guards that depend on nothing but one dict, or else those that have no such dict.
+  struct Group {
+    [[nodiscard]] bool holds() const;
+
+    Table<Place, nb::handle> values;
+    Table<nb::handle, size_t> lengths;
+    /// A list's items, or a dict's keys and values in turn.
+    Table<nb::handle, nb::handle> contents;
+  };
+  /// A dict, and its version when its group last held.
+  struct Watch {
+    PyObject *dict;
+    uint64_t version = 0;
+  };
+
+  std::vector<Group> groups;
+  mutable std::vector<Watch> watches;
   Table<Place, bool> truths;
   Table<Place, TensorKind> tensors;
-  Table<nb::handle, size_t> lengths;
-  /// A list's items, or a dict's keys and values in turn.
-  Table<nb::handle, nb::handle> contents;
   Table<nb::handle, nb::handle> arrays;
   Table<nb::handle, nb::handle> calls;
 };

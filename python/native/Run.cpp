@@ -43,7 +43,11 @@ Result<> runOnce(Model &model, snn_entry entry, Tensors inputs) {
 class Variant::Run {
 public:
   Run(Variant &variant, Arguments &arguments, Reading &reading)
-      : variant(variant), model(variant.code.model), reading(reading), lock(variant.code) {
+      : variant(variant), model(variant.code.model), reading(reading),
+        hasWaited(!variant.code.lockAtOnce()), lock(variant.code, std::adopt_lock) {
+    // The other thread's steps count too.
+    if (hasWaited && !variant.check(arguments, reading))
+      refuse("another thread changed the model while a call waited for its turn");
     checkOverlaps();
     if (variant.gpu)
       must(model.setStream(currentStream(*variant.gpu)));
@@ -66,8 +70,8 @@ public:
     for (const Counter &counter : variant.counters) {
       const double count = *value++ + static_cast<double>(steps);
       variant.code.assume(*counter.slot, count);
-      for (const nb::handle tensor : counter.tensors)
-        store(requireView(tensor), count);
+      for (const StateTensor &tensor : counter.tensors)
+        store(tensor.view(), count);
     }
     variant.stepsDone += steps;
 
@@ -145,6 +149,7 @@ private:
   Variant &variant;
   Model &model;
   Reading &reading;
+  bool hasWaited;
   std::lock_guard<Code> lock;
   std::vector<snn_tensor> given;
   std::vector<nb::object> inputCopies;

@@ -47,7 +47,7 @@ Shim shim;
 
 /// These are never released, since they are needed until the interpreter has gone.
 struct Imports {
-  nb::handle tensorType, arrayType, valueTypes, error;
+  nb::handle tensorType, parameterType, arrayType, valueTypes, error;
   nb::handle fromNumpy, plainCopy, incrementVersion, drawSeed, currentStream;
   nb::handle requiresGrad, gradFn;
   bool knowsTensorObjects;
@@ -62,13 +62,17 @@ const TensorObject &peek(nb::handle tensor) {
   return *reinterpret_cast<const TensorObject *>(tensor.ptr());
 }
 
-void *implementationOf(nb::handle tensor) {
+void *askForImplementation(nb::handle tensor) {
   return PyLong_AsVoidPtr(nb::getattr(tensor, "_cdata").ptr());
+}
+
+void *implementationOf(nb::handle tensor) {
+  return imports.knowsTensorObjects ? peek(tensor).implementation : askForImplementation(tensor);
 }
 
 bool isTensorObject(nb::handle probe) {
   return std::cmp_greater_equal(Py_TYPE(probe.ptr())->tp_basicsize, sizeof(TensorObject)) &&
-         peek(probe).implementation == implementationOf(probe) &&
+         peek(probe).implementation == askForImplementation(probe) &&
          peek(probe).backwardHooks == nb::getattr(probe, "_backward_hooks").ptr() &&
          peek(probe).accumulateHooks == nb::getattr(probe, "_post_accumulate_grad_hooks").ptr();
 }
@@ -127,8 +131,7 @@ bool View::isOnCuda() const { return deviceType == shim.cuda; }
 std::optional<View> viewOf(nb::handle tensor) {
   if (!isTensor(tensor))
     return std::nullopt;
-  void *const implementation =
-      imports.knowsTensorObjects ? peek(tensor).implementation : implementationOf(tensor);
+  void *const implementation = implementationOf(tensor);
   const auto get = [&](auto getter, auto &result) { return getter(&implementation, &result) == 0; };
   View view;
   int32_t layout = 0;
@@ -166,18 +169,15 @@ TensorKind::TensorKind(nb::handle tensor)
                       std::multiplies());
 }
 
-bool TensorKind::fits(const View &view, int64_t rows) const {
+bool TensorKind::describes(nb::handle tensor, const View &view, int64_t rows) const {
   if (view.shape.size() != shape.size())
     return false;
   for (size_t axis = 0; axis < shape.size(); ++axis)
     if (shape[axis] != (axis == 0 && rows != 0 ? rows : view.shape[axis]))
       return false;
   return view.dtype == recorded.dtype && view.deviceType == recorded.deviceType &&
-         view.deviceIndex == recorded.deviceIndex;
-}
-
-bool TensorKind::describes(nb::handle tensor, const View &view, int64_t rows) const {
-  return fits(view, rows) && nb::getattr(tensor, imports.requiresGrad).is(Py_True) == requiresGrad;
+         view.deviceIndex == recorded.deviceIndex &&
+         nb::getattr(tensor, imports.requiresGrad).is(Py_True) == requiresGrad;
 }
 
 nb::object TensorKind::allocate() const {
@@ -196,7 +196,18 @@ nb::object TensorKind::allocate() const {
   return nb::steal(tensor);
 }
 
-bool isTensor(nb::handle object) { return isInstance(object, imports.tensorType); }
+StateTensor::StateTensor(nb::handle tensor)
+    : tensor(tensor), alias(tensor.attr("detach")()), recorded(requireView(alias)) {}
+
+bool StateTensor::hasMoved() const {
+  void *const implementation = implementationOf(tensor);
+  std::byte *data = nullptr;
+  return shim.data(&implementation, &data) != 0 || data != recorded.data;
+}
+
+bool isTensor(nb::handle object) {
+  return object.type().is(imports.parameterType) || isInstance(object, imports.tensorType);
+}
 bool isNumpyArray(nb::handle object) { return isInstance(object, imports.arrayType); }
 
 bool isEqualValue(nb::handle a, nb::handle b) {
@@ -237,6 +248,7 @@ void importTorch() {
   };
   imports = {
       .tensorType = find("torch", "Tensor"),
+      .parameterType = find("torch.nn", "Parameter"),
       .arrayType = find("numpy", "ndarray"),
       .valueTypes = find("smallnn.tensors", "VALUE_TYPES"),
       .error = find("smallnn.errors", "Error"),

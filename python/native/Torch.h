@@ -51,9 +51,7 @@ class TensorKind {
 public:
   explicit TensorKind(nb::handle tensor);
 
-  /// Compares type, device and shape. If `rows` is not 0, it stands in for the view's first extent.
-  [[nodiscard]] bool fits(const View &view, int64_t rows = 0) const;
-  /// Compares `requires_grad` too.
+  /// If `rows` is not 0, it stands in for the view's first extent.
   [[nodiscard]] bool describes(nb::handle tensor, const View &view, int64_t rows = 0) const;
   /// A new, contiguous tensor of this type, device and shape.
   [[nodiscard]] nb::object allocate() const;
@@ -66,6 +64,22 @@ private:
   /// Those of a contiguous tensor.
   std::vector<int64_t> strides;
   bool requiresGrad;
+};
+
+/// A tensor of the optimizer's. Most of a step's tensors are, and PyTorch changes only their
+/// values, so one call tells whether it is as it was. The tensor must outlive this.
+class StateTensor {
+public:
+  explicit StateTensor(nb::handle tensor);
+
+  [[nodiscard]] bool hasMoved() const;
+  [[nodiscard]] const View &view() const { return recorded; }
+
+private:
+  nb::handle tensor;
+  /// Keeps the memory, so that its address cannot be reused, and the view's shape.
+  nb::object alias;
+  View recorded;
 };
 
 bool isTensor(nb::handle object);

@@ -34,9 +34,13 @@ Variant::Variant(nb::handle plan, Arguments &recorded)
   for (const nb::handle live : plan.attr("lives")) {
     const auto tensor = field<nb::handle>(live, "tensor");
     const auto places = field<std::vector<nb::handle>>(live, "places");
-    lives.push_back({slotOf(live), tensor, std::vector<Place>(places.begin(), places.end()),
-                     TensorKind(tensor), field<bool>(live, "is_pinned"),
-                     field<bool>(live, "is_trained"), field<bool>(live, "is_written")});
+    const snn_slot *slot = slotOf(live);
+    const bool isState = slot && slot->role == SNN_ROLE_STATE;
+    lives.push_back({slot, tensor, std::vector<Place>(places.begin(), places.end()),
+                     TensorKind(tensor),
+                     isState ? std::optional<StateTensor>(tensor) : std::nullopt,
+                     field<bool>(live, "is_pinned"), field<bool>(live, "is_trained"),
+                     field<bool>(live, "is_written")});
   }
   for (const nb::handle number : plan.attr("numbers")) {
     const auto place = field<nb::handle>(number, "place");
@@ -45,9 +49,11 @@ Variant::Variant(nb::handle plan, Arguments &recorded)
          field<std::optional<size_t>>(number, "item"), field<std::optional<size_t>>(number, "leaf"),
          field<nb::handle>(number, "value")});
   }
-  for (const nb::handle counter : plan.attr("counters"))
-    counters.push_back({slotOf(counter), field<std::vector<nb::handle>>(counter, "tensors"),
+  for (const nb::handle counter : plan.attr("counters")) {
+    const auto tensors = field<std::vector<nb::handle>>(counter, "tensors");
+    counters.push_back({slotOf(counter), std::vector<StateTensor>(tensors.begin(), tensors.end()),
                         field<std::optional<double>>(counter, "start")});
+  }
   for (const nb::handle output : plan.attr("outputs"))
     outputs.push_back({slotOf(output), field<std::vector<int64_t>>(output, "shape"),
                        TensorKind(output.attr("like"))});
@@ -67,6 +73,10 @@ bool Variant::accepts(Arguments &arguments, int64_t rows) const {
 }
 
 bool Variant::readLive(const Live &live, Reading &reading) const {
+  if (live.state) {
+    reading.tensors.push_back({nb::borrow(live.recorded), live.state->view()});
+    return !live.state->hasMoved();
+  }
   nb::object tensor = live.places.empty() ? nb::borrow(live.recorded) : live.places.front().get();
   for (size_t i = 1; i < live.places.size(); ++i)
     if (!live.places[i].get().is(tensor))
@@ -74,9 +84,7 @@ bool Variant::readLive(const Live &live, Reading &reading) const {
   if (live.isPinned ? !tensor.is(live.recorded) : !tensor.type().is(live.recorded.type()))
     return false;
   const std::optional<View> view = viewOf(tensor);
-  const bool isState = live.slot && live.slot->role == SNN_ROLE_STATE;
-  if (!view || !(isState ? live.kind.fits(*view) : live.kind.describes(tensor, *view)) ||
-      (live.isTrained && hasGradientHooks(tensor)))
+  if (!view || !live.kind.describes(tensor, *view) || (live.isTrained && hasGradientHooks(tensor)))
     return false;
   reading.tensors.push_back({std::move(tensor), *view});
   return true;
@@ -98,13 +106,12 @@ bool Variant::readNumber(const Number &number, const Arguments &arguments, Readi
 
 bool Variant::readCounter(const Counter &counter, Reading &reading) const {
   std::optional<double> common;
-  for (const nb::handle tensor : counter.tensors) {
-    const std::optional<View> view = viewOf(tensor);
-    if (!view || view->isOnCuda() || !view->shape.empty() ||
-        !(view->isPlain(SNN_F32) || view->isPlain(SNN_F64)))
+  for (const StateTensor &tensor : counter.tensors) {
+    if (tensor.hasMoved())
       return false;
-    const double count = view->isPlain(SNN_F32) ? *reinterpret_cast<float *>(view->data)
-                                                : *reinterpret_cast<double *>(view->data);
+    const View &view = tensor.view();
+    const double count = view.isPlain(SNN_F32) ? *reinterpret_cast<float *>(view.data)
+                                               : *reinterpret_cast<double *>(view.data);
     if (common.value_or(count) != count)
       return false;
     common = count;

@@ -68,6 +68,7 @@ private:
     nb::handle recorded;
     std::vector<Place> places;
     TensorKind kind;
+    std::optional<StateTensor> state;
     bool isPinned;
     bool isTrained;
     bool isWritten;
@@ -83,7 +84,7 @@ private:
   };
   struct Counter {
     const snn_slot *slot;
-    std::vector<nb::handle> tensors;
+    std::vector<StateTensor> tensors;
     std::optional<double> start;
   };
   struct Output {

@@ -128,9 +128,10 @@ def _count_in(state: dict[str, Any], name: str) -> Tensor:
         state["step"] = torch.zeros(
             (), dtype=torch.float64 if is_wide else torch.float32, device="cpu"
         )
-    count = state["step"]
-    if not (isinstance(count, Tensor) and count.is_cpu and count.is_floating_point()):
-        raise Error(f"the optimizer's 'step' for '{name}' must be a float tensor on the CPU")
+    count: Tensor = state["step"]
+    is_float = isinstance(count, Tensor) and count.dtype in (torch.float32, torch.float64)
+    if not (is_float and count.is_cpu and count.numel() == 1):
+        raise Error(f"the optimizer's 'step' for '{name}' must be a float scalar on the CPU")
     return count
 
 

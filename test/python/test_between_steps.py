@@ -34,6 +34,12 @@ def reload_optimizer(side):
     side.optimizer.load_state_dict(saved)
 
 
+def move_state(side):
+    state = side.optimizer.state[side.model[0].weight]
+    state["exp_avg"].data = state["exp_avg"].t().contiguous().t() * 2
+    state["step"].data = state["step"].clone()
+
+
 def replace_layer(side):
     side.model[1] = nn.Sigmoid()
 
@@ -45,6 +51,7 @@ EDITS = {
     "shared memory": lambda side: side.model.share_memory(),
     "load_state_dict": lambda side: side.model.load_state_dict(other_weights()),
     "optimizer's load_state_dict": reload_optimizer,
+    "moved state": move_state,
     "cleared state": lambda side: side.optimizer.state.clear(),
     "one count of steps": lambda side: side.optimizer.state[side.model[0].bias]["step"].add_(9),
     "settings": lambda side: side.optimizer.param_groups[0].update(lr=0.1, betas=(0.5, 0.9)),

@@ -94,6 +94,14 @@ def test_forward_only_reads_live_weights_from_many_threads():
         assert_close(list(threads.map(predict, batches)), [model(batch) for batch in batches])
 
 
+def test_threads_that_share_a_step_lose_none_of_its_count():
+    twins, batch = Twins(), points(3000)
+    twins.step(*batch)
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(lambda _: twins.step(*batch), range(60)))
+    assert {int(state["step"]) for state in twins.ours.optimizer.state.values()} == {61}
+
+
 def test_backward_accumulates_and_serves_lbfgs():
     twins = Twins(make_optimizer=lambda model: torch.optim.LBFGS(model.parameters(), max_iter=3))
     x, y = points(30)
