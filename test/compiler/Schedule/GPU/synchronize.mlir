@@ -79,3 +79,33 @@ module @a_commit_has_syncs_on_both_sides attributes {kernel.target = #gpu} {
     }
   }
 }
+
+// -----
+
+#gpu = #kernel.target<vector_bytes = 16, registers = 128, fast_bytes = 101376, local_bytes = 101376, threads = 256>
+
+// CHECK-LABEL: module @a_loop_that_may_not_run_ends_its_phase
+// CHECK: kernel.loop beyond
+// CHECK: kernel.sync
+// CHECK-NEXT: }
+// CHECK-NEXT: kernel.sync
+// CHECK-NEXT: kernel.nest
+module @a_loop_that_may_not_run_ends_its_phase attributes {kernel.target = #gpu} {
+  kernel.schedule predict {
+    %limit = kernel.slot @limit : <i64[]>
+    %a = kernel.slot @a : <f32[time, 8]>
+    %b = kernel.slot @b : <f32[8]>
+    kernel.steps {
+      kernel.loop beyond limit %limit : <i64[]> (%t) in [time] {
+        kernel.nest (%i) in [8] {
+          %zero = arith.constant 0.0 : f32
+          kernel.store %zero, %a[%t, %i] : <f32[time, 8]>
+        }
+      }
+      kernel.nest (%i) in [8] {
+        %zero = arith.constant 0.0 : f32
+        kernel.store %zero, %b[%i] : <f32[8]>
+      }
+    }
+  }
+}
