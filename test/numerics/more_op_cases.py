@@ -252,7 +252,7 @@ STATISTICS = Group(
         summing("cumsum %series, axis = 1", lambda x: x.cumsum(1)),
         summing("cumsum %x, axis = 0", lambda x: x.cumsum(0)),
         summing("var %series, axes = 1", lambda x: x.var(1)),
-        summing("var %x, axes = 0, correction = 0", lambda x: x.var(0, correction=0)),
+        Case("var %x, axes = 0, correction = 0", lambda x: x.var(0, False), LONG_SUM, LONG_SUM),
         summing("std %x, axes = 1, keepdims = true", lambda x: x.std(1, keepdim=True)),
         *(
             summing(f"norm %x, axes = 1, p = {p}", lambda x, p=p: torch.linalg.vector_norm(x, p, 1))
