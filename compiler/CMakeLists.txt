@@ -73,6 +73,7 @@ add_library(SmallnnCompiler STATIC
   Target/CPU/MachineCode.cpp
   Target/CPU/NestEmitter.cpp
   Target/CPU/Report.cpp
+  Target/CPU/RowOrder.cpp
   Target/CPU/Shuffles.cpp
   Target/CPU/VectorToLlvm.cpp
   Target/CPU/Workspace.cpp

@@ -115,6 +115,12 @@ SmallVector<int64_t> NestLoops::order(std::optional<int64_t> laneAxis) const {
   return nesting;
 }
 
+SmallVector<int64_t> NestLoops::reductionOrder(std::optional<int64_t> dotAxis) const {
+  auto nesting = llvm::to_vector(llvm::seq(rank, std::ssize(extents)));
+  std::ranges::stable_partition(nesting, [&](int64_t axis) { return axis != dotAxis; });
+  return nesting;
+}
+
 std::string NestLoops::describe() const {
   std::string own = prim::toString(ArrayRef(extents).take_front(rank));
   for (Operation *op = nest; (op = op->getParentOfType<kernel::LoopOp>());)

@@ -44,6 +44,8 @@ public:
 
   /// The nest's own axes, outermost first.
   llvm::SmallVector<int64_t> order(std::optional<int64_t> laneAxis) const;
+  /// The reduction's axes, outermost first, so the one with lanes is last.
+  llvm::SmallVector<int64_t> reductionOrder(std::optional<int64_t> dotAxis) const;
 
   /// As in "[rows, 8] sum over [32]", which inside a loop may follow "time x ".
   std::string describe() const;

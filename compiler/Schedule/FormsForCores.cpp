@@ -6,8 +6,6 @@ namespace smallnn {
 
 /// Where each row pays for the weights by itself, a tile shrinks to keep its values near the core.
 static int64_t tileRows(const Demand &demand, kernel::TargetAttr target) {
-  if (const char *e = getenv("TILE"))
-    return atoi(e);
   int64_t rows = kTileRows;
   while (demand.reusesWeights() && rows > target.getRowGranule() &&
          rows * demand.rowBytes > target.getLocalBytes())

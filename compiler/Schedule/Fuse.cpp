@@ -82,7 +82,8 @@ bool losesOperands(kernel::NestOp nest, kernel::NestOp reader) {
 /// such as an activation's slope, is computed by that reader from what the forward pass keeps.
 void inlineIntoReader(kernel::NestOp nest) {
   auto producer = dyn_cast<kernel::StoreOp>(nest.getBody()->back());
-  if (!producer || nest.getReduction() || producerOf(producer.getBuffer()) != producer)
+  if (!producer || nest.getReduction() || producerOf(producer.getBuffer()) != producer ||
+      !llvm::hasSingleElement(nest.getOps<kernel::StoreOp>()))
     return;
   SmallVector<kernel::LoadOp> loads;
   for (Operation *user : producer.getBuffer().getUsers())
@@ -109,6 +110,21 @@ void inlineIntoReader(kernel::NestOp nest) {
 //===----------------------------------------------------------------------===//
 // Appending a reader to its producer
 //===----------------------------------------------------------------------===//
+
+/// Whether a transcendental op of `reader` would wait for one of `producer`.
+bool chainsTranscendentals(kernel::NestOp producer, kernel::NestOp reader) {
+  DenseSet<Value> waiting;
+  auto follow = [&](Operation &op) {
+    bool waits = llvm::any_of(op.getOperands(), [&](Value x) { return waiting.contains(x); });
+    if (auto store = dyn_cast<kernel::StoreOp>(op); store && waits)
+      waiting.insert(store.getBuffer());
+    else if (waits || (isTranscendental(&op) && op.getParentOp() == producer))
+      waiting.insert_range(op.getResults());
+    return waits && isTranscendental(&op);
+  };
+  llvm::for_each(*producer.getBody(), follow);
+  return llvm::any_of(*reader.getBody(), follow);
+}
 
 class Merger {
 public:
@@ -147,6 +163,10 @@ private:
     // A polynomial's coefficients and a block of accumulators do not fit the registers together.
     if (producer.getReduction() && producer.getReduction().isContraction() &&
         llvm::any_of(llvm::make_pointer_range(*reader.getBody()), isTranscendental))
+      return false;
+    // Two polynomials in a row are longer than a core looks ahead, so its iterations would not
+    // overlap.
+    if (!kernel::TargetAttr::of(reader).hasThreads() && chainsTranscendentals(producer, reader))
       return false;
     // These cannot run on padding, which would keep the producer from using lanes over rows.
     if (effectsOf(reader).checks || llvm::any_of(effectsOf(reader).writes, hasScatteredRows))

@@ -103,12 +103,26 @@ void keepTilesBetweenPhases(kernel::ScheduleOp schedule) {
   }
 }
 
+/// The caller's array that some loop takes its limit from, or null.
+kernel::SlotOp lengthsOf(kernel::StepsOp steps) {
+  for (auto nest : steps.getOps<kernel::NestOp>())
+    if (nest.getReduction() && findsLimit(nest))
+      for (Value buffer : Effects(nest).reads)
+        if (hasScatteredRows(buffer) &&
+            cast<kernel::BufferType>(buffer.getType()).getShape().size() == 1)
+          return buffer.getDefiningOp<kernel::SlotOp>();
+  return {};
+}
+
 struct TileRowsPass : impl::TileRowsBase<TileRowsPass> {
   void runOnOperation() override {
     kernel::ScheduleOp schedule = getOperation();
     if (!schedule.getRowCapacity() || schedule.getMaxRows() == schedule.getRowCapacity())
       return;
     kernel::StepsOp steps = schedule.getSteps();
+    if (kernel::SlotOp lengths = lengthsOf(steps);
+        lengths && !kernel::TargetAttr::of(schedule).hasThreads())
+      schedule.setSortedByAttr(lengths.getSlotAttr());
     for (auto nest : llvm::to_vector(steps.getOps<kernel::NestOp>()))
       if (nest.getReduction() && rowsAxisOf(nest.getReduction().getShape()) && !findsLimit(nest))
         splitAcrossWorkers(nest);

@@ -29,6 +29,8 @@ def Kernel_ScheduleOp
     - `typical_rows`: the rows at a time that the schedule is tuned for.
     - `row_capacity`: the extent of a temporary's `rows` axis; the batch's, if absent.
     - `typical_workers`: the team that it is tuned for.
+    - `sorted_by`: a slot of lengths. Each worker takes its rows longest first, so that a tile's
+      rows end together.
     - `resident`: one worker runs it, and keeps all state in fast memory for the whole call.
     - `shared_bytes`, `worker_bytes`: the statically sized parts of the workspace.
     - `fast_bytes`: what its `fast` buffers take.
@@ -39,7 +41,7 @@ def Kernel_ScheduleOp
                        OptionalAttr<Kernel_Count>:$row_capacity,
                        DefaultValuedOptionalAttr<Kernel_Count, "1">:$max_workers,
                        DefaultValuedOptionalAttr<Kernel_Count, "1">:$typical_workers,
-                       UnitAttr:$resident,
+                       OptionalAttr<FlatSymbolRefAttr>:$sorted_by, UnitAttr:$resident,
                        DefaultValuedOptionalAttr<Kernel_Count, "0">:$shared_bytes,
                        DefaultValuedOptionalAttr<Kernel_Count, "0">:$worker_bytes,
                        DefaultValuedOptionalAttr<Kernel_Count, "0">:$fast_bytes);
@@ -202,11 +204,14 @@ def Kernel_ReduceOp : Kernel_Op<"reduce", [SingleBlock, RecursiveMemoryEffects,
   let description = [{
     With `lanes`, vectors run along one of its own axes, and are folded at the end. With a
     `limit`, the terms from that position of its first axis on are zero, and may be left out.
+    With a `chunk`, the whole nest runs on that much of the reduction's outermost loop at a time, and
+    only the first such run counts as the `kernel.first_tile`.
 
         %y = kernel.reduce sum from %bias : f32 -> f32 (%i) in [4] { ... kernel.yield %product : f32 }
   }];
   let arguments = (ins Prim_Combiner:$combiner, Optional<AnyFloat>:$initial,
                        Optional<Kernel_BufferType>:$limit, DenseI64ArrayAttr:$extents,
+                       OptionalAttr<Kernel_Count>:$chunk,
                        OptionalAttr<Kernel_Count>:$lanes, OptionalAttr<Kernel_Count>:$lane_axis);
   let results = (outs AnyFloat:$result);
   let regions = (region SizedRegion<1>:$bodyRegion);

@@ -18,7 +18,7 @@ public:
     Shape leading = {SNN_ROWS};
     leading.insert(leading.begin() + timeAxis, length);
     if (dice.oneIn(3))
-      lengths = ", lengths = " + clampedLengths(length).text;
+      lengths = ", lengths = " + drawLengths(length).text;
 
     Value x = dice.oneIn(2) ? embed(leading) : graph.input(withFeatures(leading, width()), kData);
     for (int64_t layers = dice.between(1, 2); layers > 0 && x.rank() == 3; --layers)
@@ -34,9 +34,11 @@ private:
     return leading;
   }
 
-  Value clampedLengths(int64_t length) {
-    const Value most = isFixed(length) ? number(static_cast<double>(length))
-                                       : graph.apply("extent of = time", {}, {});
+  Value drawLengths(int64_t length) {
+    // Only an input itself has its rows sorted.
+    if (isFixed(length))
+      return graph.input({SNN_ROWS}, {1, static_cast<double>(length)}, "i64");
+    const Value most = graph.apply("extent of = time", {}, {});
     return graph.map("minimum", {graph.input({SNN_ROWS}, {1, dice.pick({2.0, 9.0})}, "i64"), most});
   }
 

@@ -153,12 +153,18 @@ SmallVector<Index> BodyEmitter::indicesAt(AffineMap map, ValueRange variables, c
       return lookup(data.getIn(), point, /*asVector=*/false);
     Index index = kernel::LoopOp::of(variable) ? frame.iterations.at(variable)
                                                : point[context.loops.axisOf(variable)];
-    return countsFromBatch && context.loops.runsOverRows(variable)
-               ? builder.add(index, frame.tileStart)
-               : index;
+    return countsFromBatch && context.loops.runsOverRows(variable) ? positionOf(index) : index;
   });
   return llvm::map_to_vector(map.getResults(),
                              [&](AffineExpr index) { return builder.evaluate(index, values); });
+}
+
+Index BodyEmitter::positionOf(Index row) {
+  const Frame &frame = context.frame;
+  if (!frame.positions)
+    return builder.add(row, frame.tileStart);
+  Index place = builder.add(builder.min(row, frame.rows + -1), frame.tileStart);
+  return builder.load(builder.getI64Type(), frame.positions, builder.mul(place, sizeof(int64_t)));
 }
 
 Index BodyEmitter::dataRow(Index row) {

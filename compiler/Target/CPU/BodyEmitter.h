@@ -69,6 +69,8 @@ private:
 
   llvm::SmallVector<Index> indicesAt(mlir::AffineMap map, mlir::ValueRange variables,
                                      const Point &point, bool countsFromBatch = false);
+  /// In the batch, for a row of the tile.
+  Index positionOf(Index row);
   Index dataRow(Index row);
   mlir::Value address(const Access &access, const Point &point);
   bool isContiguous(const Access &access, int64_t axis) const;

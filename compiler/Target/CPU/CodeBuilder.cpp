@@ -171,15 +171,20 @@ Values CodeBuilder::repeat(Values carried, function_ref<Values(Values)> body) {
   return loop.getResults();
 }
 
-Values CodeBuilder::when(Value condition, Values otherwise, function_ref<Values()> body) {
-  auto branch = scf::IfOp::create(*this, TypeRange(ValueRange(otherwise)), condition,
-                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+Values CodeBuilder::choose(Value condition, function_ref<Values()> ifTrue,
+                           function_ref<Values()> ifFalse, TypeRange types) {
+  auto branch =
+      scf::IfOp::create(*this, types, condition, /*addThenBlock=*/true, /*addElseBlock=*/true);
   InsertionGuard guard(*this);
   setInsertionPointToEnd(branch.thenBlock());
-  scf::YieldOp::create(*this, body());
+  scf::YieldOp::create(*this, ifTrue());
   setInsertionPointToEnd(branch.elseBlock());
-  scf::YieldOp::create(*this, otherwise);
+  scf::YieldOp::create(*this, ifFalse());
   return branch.getResults();
+}
+
+Values CodeBuilder::when(Value condition, Values otherwise, function_ref<Values()> body) {
+  return choose(condition, body, [&] { return otherwise; }, ValueRange(otherwise));
 }
 
 void CodeBuilder::when(Value condition, function_ref<void()> body) {

@@ -58,6 +58,8 @@ public:
   /// Runs `body` once, and again for as long as the first value that it returns is true. The
   /// others are carried.
   Values repeat(Values carried, llvm::function_ref<Values(Values)> body);
+  Values choose(mlir::Value condition, llvm::function_ref<Values()> ifTrue,
+                llvm::function_ref<Values()> ifFalse, mlir::TypeRange types);
   /// `body()` if `condition` holds, else `otherwise`.
   Values when(mlir::Value condition, Values otherwise, llvm::function_ref<Values()> body);
   void when(mlir::Value condition, llvm::function_ref<void()> body);

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
 
@@ -31,6 +32,13 @@ public:
     Value first = arith::ShRUIOp::create(b, exponents, integer(1));
     Value scale = powerOfTwo(first);
     return mul(fma(scale, p, scale), powerOfTwo(arith::SubIOp::create(b, exponents, first)));
+  }
+
+  /// `1 + exp(x)`, for use as a divisor: past these bounds, the quotient is 1 or is flushed to 0.
+  Value onePlusExp() {
+    auto [p, exponent] = reduce(clamp(-87, 88.3), kBias);
+    Value scale = powerOfTwo(exponent);
+    return fma(scale, p, add(scale, number(1)));
   }
 
   /// Twice `2^(n - 1) p + (2^(n - 1) - 1/2)`, which is exact for small `x` and reaches `n = 128`.
@@ -137,8 +145,26 @@ LogicalResult expandExtreme(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// A sigmoid's exponential needs no care at the ends of its range.
+void shortenSigmoid(math::ExpOp exp) {
+  auto isOne = [](Value value) { return matchPattern(value, m_OneFloat()); };
+  auto sum = exp->hasOneUse() ? dyn_cast<arith::AddFOp>(*exp->user_begin()) : nullptr;
+  auto quotient = sum && sum->hasOneUse() ? dyn_cast<arith::DivFOp>(*sum->user_begin()) : nullptr;
+  if (!quotient || !isOne(sum.getRhs()) || !isOne(quotient.getLhs()) ||
+      !getElementTypeOrSelf(exp.getType()).isF32())
+    return;
+  OpBuilder builder(exp);
+  sum.replaceAllUsesWith(Exponentials(builder, exp.getOperand()).onePlusExp());
+  sum.erase();
+  exp.erase();
+}
+
 struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
   void runOnOperation() override {
+    SmallVector<math::ExpOp> exponentials;
+    getOperation().walk([&](math::ExpOp exp) { exponentials.push_back(exp); });
+    llvm::for_each(exponentials, shortenSigmoid);
+
     constexpr unsigned kBeforeLibrary = 2;
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExtreme<arith::MaximumFOp, CmpFPredicate::OGT>);

@@ -20,6 +20,8 @@ struct Frame {
   Index tileStart;
   /// An i64 for each of `rows`: its row in the caller's arrays. Padding repeats the last row.
   mlir::Value rowTable;
+  /// If rows are sorted: an i64 for each place in the batch, which is the position of its row.
+  mlir::Value positions;
   /// This worker's `snn_fault`.
   mlir::Value fault;
   /// Of the `kernel.loop`s around this point, by their variables.

@@ -4,6 +4,7 @@
 #include "compiler/Passes.h"
 #include "compiler/Target/Artifact/Descriptor.h"
 #include "compiler/Target/CPU/NestEmitter.h"
+#include "compiler/Target/CPU/RowOrder.h"
 #include "compiler/Target/CPU/Workspace.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -26,7 +27,6 @@ namespace {
 
 /// A nest this long becomes a function: the call is lost in it, and equal nests compile once.
 constexpr double kOutlinedCycles = 150;
-constexpr int64_t kRowsFilledAtOnce = 16;
 
 /// Emits the two functions of an `snn_schedule`.
 class ScheduleEmitter {
@@ -79,20 +79,23 @@ private:
     workspace.emplace(builder, schedule, frame);
   }
 
+  Value slotPointer(Attribute name) {
+    return builder.load(builder.pointerType(), pointerField(offsetof(snn_call, slots)),
+                        slotNumbers.at(name) * int64_t{sizeof(void *)});
+  }
+
   void bindMemory() {
     memory = pointerField(offsetof(snn_call, workspace));
-    order = pointerField(offsetof(snn_call, order));
+    batch.order = pointerField(offsetof(snn_call, order));
     frame.fault = builder.advance(memory, workspace->faultOffset(frame.worker));
     builder.store(builder.null(), frame.fault, offsetof(snn_fault, message));
 
-    Value slots = pointerField(offsetof(snn_call, slots));
     Index dataRows = field(offsetof(snn_call, data_rows));
     auto bind = [&](Value buffer, Value pointer) {
       fixedViews[buffer] = {pointer, workspace->measure(Layout(buffer), dataRows).first};
     };
     for (auto slot : schedule.getOps<kernel::SlotOp>())
-      bind(slot, builder.load(builder.pointerType(), slots,
-                              slotNumbers.at(slot.getSlotAttr()) * int64_t{sizeof(void *)}));
+      bind(slot, slotPointer(slot.getSlotAttr()));
     for (auto constant : schedule.getOps<kernel::ConstantOp>())
       bind(constant, defineConstant(constant));
 
@@ -102,6 +105,9 @@ private:
           LLVM::AllocaOp::create(builder, builder.pointerType(), builder.getI64Type(),
                                  builder.value(capacity ? *capacity : frame.batchRows));
     }
+    if (schedule.getSortedBy())
+      lengthCounts = LLVM::AllocaOp::create(builder, builder.pointerType(), builder.getI64Type(),
+                                            builder.value(kLengthClasses));
   }
 
   Value defineConstant(kernel::ConstantOp constant) {
@@ -195,12 +201,12 @@ private:
     Index end = field(offsetof(snn_call, end));
     Values start = {builder.value(field(offsetof(snn_call, first))), builder.value(0)};
     Value stepsDone = builder.repeat(start, [&](Values carried) {
-      stepStart = carried[0];
-      frame.rows = frame.batchRows = builder.min(batchRows, builder.sub(end, stepStart));
+      batch.start = carried[0];
+      frame.rows = frame.batchRows = builder.min(batchRows, builder.sub(end, batch.start));
       if (steps.getOps<kernel::TilesOp>().empty())
-        fillRowTable(steps);
+        fillRowTable(builder, steps, frame, batch);
       Value committed = emitOps(steps.getBody());
-      Index next = builder.add(stepStart, batchRows);
+      Index next = builder.add(batch.start, batchRows);
       return Values{arith::AndIOp::create(builder, committed, builder.isLess(next, end)),
                     builder.value(next),
                     builder.value(builder.add(carried[1], toIndex(committed)))};
@@ -225,62 +231,20 @@ private:
     Index begin = share(frame.worker);
     Index end = builder.min(share(frame.worker + 1), frame.batchRows);
 
+    if (FlatSymbolRefAttr lengths = schedule.getSortedByAttr()) {
+      frame.positions = builder.advance(memory, workspace->positionsOffset);
+      sortByLength(builder, frame, batch, slotPointer(lengths), lengthCounts, begin, end);
+    }
+
     builder.repeat({builder.value(0)}, [&](Values carried) {
       frame.tile = carried[0];
       frame.tileStart = builder.add(begin, builder.mul(frame.tile, capacity));
       frame.rows = builder.min(builder.sub(end, frame.tileStart), capacity);
-      fillRowTable(tiles);
+      fillRowTable(builder, tiles, frame, batch);
       emitOps(tiles.getBody());
       return Values{builder.isLess(frame.tileStart + capacity, end), builder.value(frame.tile + 1)};
     });
     frame = outside;
-  }
-
-  /// Fills as many places as the longest block of rows in `scope` can touch.
-  void fillRowTable(Operation *scope) {
-    if (!frame.rowTable)
-      return;
-    int64_t padding = 1;
-    scope->walk([&](kernel::NestOp nest) {
-      RegisterPlan plan = RegisterPlan::of(nest);
-      NestLoops loops(nest);
-      for (int64_t axis : llvm::seq(std::ssize(plan.block)))
-        if (loops.extents[axis] == prim::Symbol::Rows)
-          padding = std::max(padding, plan.block[axis]);
-      if (plan.dotAxis && loops.extents[*plan.dotAxis] == prim::Symbol::Rows)
-        padding = std::max(padding, plan.dotLanes);
-    });
-    Index first = builder.add(stepStart, frame.tileStart);
-    Index last = builder.add(first, frame.rows) + -1;
-    auto place = [&](Index row) { return builder.mul(row, sizeof(int64_t)); };
-    // `rowsAt` gives the rows at some consecutive positions.
-    auto fill = [&](function_ref<Value(Index, VectorType)> rowsAt) {
-      auto run = [&](Index begin, Index end, int64_t length, auto positionOf) {
-        auto type = VectorType::get(length, builder.getI64Type());
-        builder.loop(begin, end, length, [&](Index row) {
-          builder.store(rowsAt(positionOf(builder.add(first, row)), type), frame.rowTable,
-                        place(row));
-        });
-      };
-      Index whole = 0;
-      if (schedule.getTypicalRows() >= kRowsFilledAtOnce) {
-        whole = builder.mul(builder.div(frame.rows, kRowsFilledAtOnce), kRowsFilledAtOnce);
-        run(0, whole, kRowsFilledAtOnce, std::identity());
-      }
-      run(whole, builder.roundUp(frame.rows, padding), 1,
-          [&](Index position) { return padding > 1 ? builder.min(position, last) : position; });
-    };
-    Value inOrder = builder.isNull(order);
-    builder.when(inOrder, [&] {
-      fill([&](Index position, VectorType type) {
-        return builder.count(builder.value(position), type.getNumElements());
-      });
-    });
-    builder.when(builder.negate(inOrder), [&] {
-      fill([&](Index position, VectorType type) {
-        return builder.load(type, order, place(position));
-      });
-    });
   }
 
   void emitBarrier() {
@@ -316,11 +280,11 @@ private:
   std::optional<Workspace> workspace;
   Value call;
   Value memory;
-  Value order;
+  Batch batch;
+  /// Room to sort in, if the schedule does.
+  Value lengthCounts;
   /// The barrier function and its arguments.
   Values barrierCall;
-  /// The step's first position in the call.
-  Index stepStart;
   Views fixedViews;
   int names = 0;
 

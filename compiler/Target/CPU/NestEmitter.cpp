@@ -5,6 +5,7 @@
 #include "compiler/Target/CPU/Shuffles.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -13,27 +14,43 @@ namespace {
 
 /// A reduction is unrolled whole if that takes at most this many ops.
 constexpr int64_t kUnrolledOps = 200;
+constexpr int64_t kUnrolledTerms = 4;
 /// Enough terms to hide the cost of a second set of accumulators.
 constexpr int64_t kSeparateTerms = 32;
 
 class NestEmitter {
 public:
   NestEmitter(CodeBuilder &builder, kernel::NestOp nest, const Frame &frame, const Views &views)
-      : builder(builder), context{builder, frame, views, NestLoops(nest)}, nest(nest),
-        reduction(nest.getReduction()), plan(RegisterPlan::of(nest)) {}
+      : builder(builder), frame(frame), context{builder, this->frame, views, NestLoops(nest)},
+        nest(nest), reduction(nest.getReduction()), plan(RegisterPlan::of(nest)) {}
 
   void emit() {
     Box box{.laneAxis = plan.laneAxis, .lanes = plan.lanes};
     box.origin.resize(context.loops.extents.size());
     box.sizes.assign(box.origin.size(), 1);
-    emitLoops(context.loops.order(plan.laneAxis), box, nest.getOwner() == kernel::Owner::Split);
+    auto emitAll = [&] {
+      emitLoops(context.loops.order(plan.laneAxis), box, nest.getOwner() == kernel::Owner::Split);
+    };
+    std::optional<int64_t> size = reduction ? reduction.getChunk() : std::nullopt;
+    if (!size)
+      return emitAll();
+    // Even an empty reduction has a chunk, which starts the worker's partial result.
+    Index end = extentOf(context.loops.reductionOrder(plan.dotAxis).front());
+    Index tile = frame.tile;
+    builder.repeat({builder.value(0)}, [&](Values carried) {
+      Index next = Index(carried[0]) + *size;
+      chunk = {carried[0], builder.min(next, end)};
+      frame.tile = builder.add(tile, carried[0]);
+      emitAll();
+      return Values{builder.isLess(next, end), builder.value(next)};
+    });
   }
 
 private:
   Index extentOf(int64_t axis) {
     if (axis == context.loops.rank && axis != plan.dotAxis && reduction.getLimit())
       return builder.load(builder.getI64Type(), context.views.at(reduction.getLimit()).pointer);
-    return context.frame.sizeOf(context.loops.extents[axis], context.frame.rows);
+    return frame.sizeOf(context.loops.extents[axis], frame.rows);
   }
 
   /// A static axis ends with a shorter block. The rows run on into their padding instead.
@@ -52,7 +69,6 @@ private:
     int64_t tail = extent.isConstant() ? extent.offset % block : 0;
     Index begin = 0;
     Index end = extent + -tail;
-    const Frame &frame = context.frame;
     if (split) {
       Index blocks = builder.ceilDiv(extent, block);
       auto share = [&](Index worker) {
@@ -89,7 +105,7 @@ private:
       return reduction.getInitial() ? body.get(reduction.getInitial(), point)
                                     : identity(body.widen(reduction.getType()));
     });
-    return accumulate(reductionAxes(), box, totals);
+    return accumulateAll(box, totals);
   }
 
   /// Each point accumulates in a whole vector, and the vectors are folded into lanes at the end.
@@ -99,7 +115,7 @@ private:
     inner.lanes = plan.dotLanes;
     SmallVector<Point> points = inner.vectors();
     Value start = identity(VectorType::get(plan.dotLanes, reduction.getType()));
-    Values totals = accumulate(reductionAxes(), inner, Values(points.size(), start));
+    Values totals = accumulateAll(inner, Values(points.size(), start));
 
     auto totalAt = [&](const Point &point) {
       auto isSame = [](Index a, Index b) { return a.offset == b.offset; };
@@ -120,19 +136,29 @@ private:
     });
   }
 
-  /// Outermost first, so the one with lanes is last.
-  SmallVector<int64_t> reductionAxes() const {
-    auto axes = llvm::to_vector(llvm::seq(context.loops.rank, std::ssize(context.loops.extents)));
-    llvm::stable_sort(axes,
-                      [&](int64_t a, int64_t b) { return a != plan.dotAxis && b == plan.dotAxis; });
-    return axes;
+  /// A short inner loop over rows would spend its time on their count, so a full tile gets code of
+  /// its own.
+  Values accumulateAll(const Box &box, const Values &start) {
+    SmallVector<int64_t> axes = context.loops.reductionOrder(plan.dotAxis);
+    std::optional<int64_t> capacity = nest->getParentOfType<kernel::ScheduleOp>().getRowCapacity();
+    auto emit = [&] { return accumulate(axes, box, start); };
+    if (axes.size() < 2 || context.loops.extents[axes.back()] != prim::Symbol::Rows || !capacity ||
+        *capacity > kUnrolledTerms * plan.dotLanes || !plan.dotAxis)
+      return emit();
+    return builder.choose(
+        builder.isLess(frame.rows, *capacity), emit,
+        [&] {
+          llvm::SaveAndRestore full(frame.rows, Index(*capacity));
+          return emit();
+        },
+        ValueRange(start));
   }
 
   /// Long inner loops start again from nothing, so that rounding errors grow with the length of
   /// each loop and not with that of all together.
   Values accumulateInner(ArrayRef<int64_t> axes, const Box &box, Values totals) {
-    int64_t rows = nest->getParentOfType<kernel::ScheduleOp>().getTypicalRows();
-    int64_t terms = assumedPoints(prim::extentsAt(context.loops.extents, axes), rows);
+    int64_t typical = nest->getParentOfType<kernel::ScheduleOp>().getTypicalRows();
+    int64_t terms = assumedPoints(prim::extentsAt(context.loops.extents, axes), typical);
     if (terms / plan.dotLanes < kSeparateTerms)
       return accumulate(axes, box, std::move(totals));
     Values parts = accumulate(axes, box, Values(totals.size(), identity(totals[0].getType())));
@@ -146,12 +172,14 @@ private:
       return addTerms(box, totals, /*mask=*/{});
     int64_t axis = axes.front();
     int64_t step = axis == plan.dotAxis ? plan.dotLanes : 1;
-    Index extent = extentOf(axis);
+    bool isChunked =
+        chunk && std::ssize(axes) + context.loops.rank == std::ssize(context.loops.extents);
+    auto [begin, extent] = isChunked ? *chunk : std::pair(Index(0), extentOf(axis));
     Index whole = builder.mul(builder.div(extent, step), step);
     int64_t ops = std::ssize(totals) * std::ssize(reduction.getBody()->getOperations());
 
     box.sizes[axis] = step;
-    totals = builder.loop(0, whole, step, totals,
+    totals = builder.loop(begin, whole, step, totals,
                           axes.size() == 1 ? std::max<int64_t>(1, kUnrolledOps / ops) : 1,
                           [&](Index origin, Values carried) {
                             box.origin[axis] = origin;
@@ -196,10 +224,13 @@ private:
   }
 
   CodeBuilder &builder;
+  Frame frame;
   NestContext context;
   kernel::NestOp nest;
   kernel::ReduceOp reduction;
   RegisterPlan plan;
+  /// The part of the reduction's outermost loop that is being run, if it is in chunks.
+  std::optional<std::pair<Index, Index>> chunk;
 };
 
 } // namespace

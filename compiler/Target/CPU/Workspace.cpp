@@ -11,6 +11,11 @@ Workspace::Workspace(CodeBuilder &builder, kernel::ScheduleOp schedule, const Fr
       // The spare lines keep a prefetcher from pulling in a neighbour's data.
       workerStride(schedule.getWorkerBytes() + (4 * kCacheLineBytes)) {
   bytes = faultOffset(frame.workers);
+  if (schedule.getSortedBy()) {
+    positionsOffset = bytes;
+    bytes = builder.add(
+        bytes, builder.roundUp(builder.mul(frame.batchRows, sizeof(int64_t)), kCacheLineBytes));
+  }
   for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
     if (std::optional<int64_t> offset = buffer.getOffset()) {
       placements[buffer] = buffer.getShared()

@@ -19,6 +19,8 @@ public:
   View view(kernel::BufferOp buffer, mlir::Value start, const Frame &user) const;
 
   Index bytes;
+  /// Of `Frame::positions`.
+  Index positionsOffset;
 
 private:
   struct Placement {

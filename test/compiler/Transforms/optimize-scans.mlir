@@ -44,7 +44,7 @@ module @a_cell_keeps_one_product_in_each_direction {
 
 // CHECK-LABEL: module @a_product_stays_where_padding_is_skipped
 // CHECK-NOT: prim.contract
-// CHECK: prim.scan {{.*}} lengths
+// CHECK: prim.scan {{.*}}lengths
 // CHECK: prim.contract
 module @a_product_stays_where_padding_is_skipped {
   prim.slot @x input "x" : !series
