@@ -220,6 +220,8 @@ def by_index(x, y, n):
     x[torch.arange(len(x)), n] = y[:, 0]
     x[:, [1, 4]] = 2 * x[:, :2]
     x[y > 1] = 0
+    x[n > 2] = y.mean(0)
+    x[:, torch.arange(6) > 3] = y[:, :2]
     return x
 
 

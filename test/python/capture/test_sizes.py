@@ -47,6 +47,22 @@ def test_rows_are_found_after_time_and_not_in_one_sample():
     assert Capturer(LAYER).capture((torch.randn(4),), {}).rows is None
 
 
+def test_a_second_batch_assigned_through_a_mask():
+    def function(mask, states):
+        values = torch.zeros(len(mask))
+        values[mask] = LAYER(states).max(1).values
+        return values
+
+    masks = [torch.randperm(70) < count for count in (60, 65, 70, 9, 66)]
+    batches = [(mask, torch.randn(int(mask.sum()), 4)) for mask in masks]
+    step = smallnn.compile(function)
+    for batch in batches:
+        assert_close(step(*batch), function(*batch))
+    assert len(texts(function, batches)) <= 3
+    with pytest.raises(smallnn.Error, match="another number of elements"):
+        step(masks[0], batches[1][1])
+
+
 def test_one_row_does_not_borrow_numbers_from_two():
     step = smallnn.compile(lambda x: x * torch.Tensor([len(x)]))
     for rows in (3, 1):

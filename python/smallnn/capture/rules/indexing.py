@@ -157,12 +157,24 @@ def _fitted(value: Any, shape: tuple[int, ...], dtype: torch.dtype) -> Node:
 
 
 def _set_masked(x: Node, indices: Indices, value: Any) -> Node:
+    refuse(len(indices) > 1, "a boolean mask beside another tensor of indices")
     (axis, mask), new = next(iter(indices.items())), cast(value, x.dtype)
     after = x.rank - axis - mask.rank
-    varies = math.prod(new.shape[: max(new.rank - after, 0)]) > 1
-    refuse(len(indices) > 1 or varies, "assigning several values through a boolean mask")
-    mask = build.reshape(mask, mask.shape + (1,) * after)
-    return build.where(mask, _fitted(new, x.shape[x.rank - after :], x.dtype), x)
+    if new.rank > after and new.shape[-after - 1] > 1:
+        # The values go to the true positions in order.
+        taken, source = (
+            cast(build.reshape(mask, [math.prod(mask.shape)]), torch.int64),
+            new.rank - after - 1,
+        )
+        fits = apply("eq", build.reduce("sum", taken, [0]), build.extent(new, source))
+        build.check(fits, "a mask selects another number of elements than are assigned")
+        order = (build.along("cumsum", taken, 0) - 1) * taken
+        new = build.index_select(new, source, build.reshape(order, mask.shape))
+    elif new.rank > after:
+        new = build.reshape(new, spliced(new.shape, new.rank - after - 1, *[1] * mask.rank))
+    return build.where(
+        build.reshape(mask, mask.shape + (1,) * after), _fitted(new, x.shape, x.dtype), x
+    )
 
 
 def _set_indexed(x: Node, indices: Indices, value: Any) -> Node:
