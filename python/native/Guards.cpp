@@ -27,8 +27,8 @@ bool hasContents(nb::handle container, nb::handle expected) {
   auto item = items.begin();
   PyObject *key = nullptr;
   PyObject *value = nullptr;
-  for (Py_ssize_t position = 0; PyDict_Next(object, &position, &key, &value);)
-    if (key != *item++ || value != *item++)
+  for (Py_ssize_t position = 0; PyDict_Next(object, &position, &key, &value); item += 2)
+    if (key != item[0] || value != item[1])
       return false;
   return true;
 }

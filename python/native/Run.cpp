@@ -80,7 +80,7 @@ public:
       if (const Live &live = variant.lives[i];
           live.isWritten && live.slot->role == SNN_ROLE_PARAMETER)
         changed.append(reading.tensors[i].tensor);
-    if (changed.size() > 0)
+    if (!changed.empty())
       markChanged(changed);
     for (const auto &[original, copy] : writtenCopies)
       original.attr("detach")().attr("copy_")(copy);

@@ -49,7 +49,7 @@ Shim shim;
 struct Imports {
   nb::handle tensorType, parameterType, arrayType, valueTypes, error;
   nb::handle fromNumpy, plainCopy, incrementVersion, drawSeed, currentStream;
-  nb::handle requiresGrad, gradFn;
+  nb::handle requiresGrad;
   bool knowsTensorObjects;
 };
 Imports imports;
@@ -214,8 +214,6 @@ bool isEqualValue(nb::handle a, nb::handle b) {
   return a.type().is(b.type()) && nb::isinstance(a, imports.valueTypes) && a.equal(b);
 }
 
-bool hasHistory(nb::handle tensor) { return !nb::getattr(tensor, imports.gradFn).is_none(); }
-
 bool hasGradientHooks(nb::handle tensor) {
   if (imports.knowsTensorObjects && !peek(tensor).backwardHooks && !peek(tensor).accumulateHooks)
     return false;
@@ -258,7 +256,6 @@ void importTorch() {
       .drawSeed = find("smallnn.tensors", "draw_seed"),
       .currentStream = find("smallnn.tensors", "current_stream"),
       .requiresGrad = PyUnicode_InternFromString("requires_grad"),
-      .gradFn = PyUnicode_InternFromString("grad_fn"),
       .knowsTensorObjects = isTensorObject(find("smallnn.tensors", "with_hooks")()),
   };
   shim = findShim();

@@ -55,7 +55,6 @@ public:
   [[nodiscard]] bool describes(nb::handle tensor, const View &view, int64_t rows = 0) const;
   /// A new, contiguous tensor of this type, device and shape.
   [[nodiscard]] nb::object allocate() const;
-  [[nodiscard]] bool needsGradient() const { return requiresGrad; }
 
 private:
   /// Its pointers are stale.
@@ -87,8 +86,6 @@ bool isNumpyArray(nb::handle object);
 /// Whether they are equal numbers, strings or the like, of one type.
 bool isEqualValue(nb::handle a, nb::handle b);
 inline bool isSameValue(nb::handle a, nb::handle b) { return a.is(b) || isEqualValue(a, b); }
-/// Whether autograd knows how it was computed.
-bool hasHistory(nb::handle tensor);
 bool hasGradientHooks(nb::handle tensor);
 
 /// Shares the array's memory where it can.

@@ -29,7 +29,7 @@ Variant::Variant(nb::handle plan, Arguments &recorded)
   for (const nb::handle input : plan.attr("inputs")) {
     const auto leaf = field<size_t>(input, "leaf");
     const nb::handle tensor = recorded.asTensor(leaf).tensor;
-    inputs.push_back({leaf, slotOf(input), TensorKind(tensor), hasHistory(tensor)});
+    inputs.push_back({leaf, slotOf(input), TensorKind(tensor), field<nb::handle>(input, "admits")});
   }
   for (const nb::handle live : plan.attr("lives")) {
     const auto tensor = field<nb::handle>(live, "tensor");
@@ -63,7 +63,7 @@ bool Variant::accepts(Arguments &arguments, int64_t rows) const {
   const auto isAlike = [&](const Input &input) {
     const Arguments::Leaf &leaf = arguments.asTensor(input.leaf);
     return leaf.view && input.kind.describes(leaf.tensor, *leaf.view, rows) &&
-           (!input.kind.needsGradient() || hasHistory(leaf.tensor) == input.hasHistory);
+           (input.admits.is_none() || input.admits(leaf.tensor).is(Py_True));
   };
   const auto isSame = [&](const auto &constant) {
     return isSameValue(arguments[constant.first], constant.second);

@@ -61,7 +61,7 @@ private:
     size_t leaf;
     const snn_slot *slot;
     TensorKind kind;
-    bool hasHistory;
+    nb::handle admits;
   };
   struct Live {
     const snn_slot *slot;

@@ -16,6 +16,7 @@ from smallnn import _native
 from smallnn.abi import Entry, Role
 from smallnn.capture import interface
 from smallnn.capture.interface import ROWS, TIME, Capture, Place
+from smallnn.capture.sources import leads_to
 from smallnn.errors import Error
 
 
@@ -45,6 +46,7 @@ class Guards:
 class Input:
     leaf: int
     slot: int | None
+    admits: Callable[[Tensor], bool] | None  # a test besides those of its type and shape
 
 
 @dataclass(frozen=True)
@@ -111,10 +113,7 @@ class Plan:
         self.is_random = any(role == Role.SEED for role, _ in self.slots)
         self.is_loopable = not (capture.rebinds or capture.overwrites) and _has_rows_first(capture)
         self.guards = _guards_of(capture)
-        self.inputs = [
-            Input(argument.leaf, self.slots.get((Role.INPUT, argument.slot or "")))
-            for argument in capture.arguments
-        ]
+        self.inputs = [self._input(each, leaves[each.leaf], trained) for each in capture.arguments]
         read_anew = {scalar.source for scalar in capture.scalars if isinstance(scalar.source, int)}
         self.constants = {
             index: leaf
@@ -145,6 +144,16 @@ class Plan:
             like = _like(shape, live.tensor.dtype, live.tensor.device)
             self.outputs.append(Output(self.slots[Role.GRADIENT, live.slot], shape, like))
         return reached
+
+    def _input(self, argument: interface.Argument, leaf: Any, trained: Set[int]) -> Input:
+        def needs_no_gradient(tensor: Tensor) -> bool:
+            return id(tensor) not in trained and not leads_to(tensor, trained)
+
+        if argument.slot is None:
+            return Input(argument.leaf, None, None)
+        is_suspect = trained and getattr(leaf, "requires_grad", False)
+        slot = self.slots.get((Role.INPUT, argument.slot))
+        return Input(argument.leaf, slot, needs_no_gradient if is_suspect else None)
 
     def _live(self, live: interface.Live, trained: Set[int]) -> Live:
         # What takes its place may be one of the optimizer's, and would then need a gradient.

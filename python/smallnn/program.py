@@ -113,7 +113,7 @@ class Program:
             optimizer.refuse_unsupported(source.optimizer)
         try:
             capture = self.capturer.capture(args, kwargs)
-            self._check_tensors(capture, leaves)
+            self._check_devices(capture, leaves)
             code = self._compile(capture, args, kwargs)
         except BaseException:
             # A capturer gives eager's values only once for a text, and the next try needs them.
@@ -133,14 +133,9 @@ class Program:
                 optimizer.bind_update(plan, capture, source.optimizer, source.clip_grad_norm, undo)
         return _native.Variant(plan, args, kwargs)
 
-    def _check_tensors(self, capture: Capture, leaves: Sequence[Any]) -> None:
+    def _check_devices(self, capture: Capture, leaves: Sequence[Any]) -> None:
         target = self.source.compiler.target
         for name, tensor in named_tensors(capture, leaves):
-            if not tensor.numel():
-                raise Error(
-                    f"{self.source.place()}'{name}' has the shape {list(tensor.shape)}, but each "
-                    "axis needs at least one element"
-                )
             if tensor.device.type not in ("cpu", target):
                 remedy = (
                     'pass target="cuda"' if tensor.is_cuda else f"move it to the {target.upper()}"

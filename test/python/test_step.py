@@ -159,6 +159,13 @@ def test_a_step_that_draws_nothing_leaves_the_generator_alone():
     assert torch.get_rng_state().equal(before)
 
 
+def test_an_argument_that_would_pass_a_gradient_to_a_parameter_is_refused_on_any_call():
+    twins, (x, y) = Twins(), points(6)
+    twins.step(nn.Linear(4, 4)(x), y)
+    with pytest.raises(smallnn.Error, match="detach"):
+        twins.step(twins.ours.model[0](x)[:, :4], y)
+
+
 def test_a_graph_from_before_a_step_is_refused_by_autograd():
     twins = Twins()
     twins.step(*points(6))

@@ -60,7 +60,7 @@ class Names:
         return name
 
 
-def _leads_to(tensor: Tensor, parameters: Collection[int]) -> bool:
+def leads_to(tensor: Tensor, parameters: Collection[int]) -> bool:
     """Whether a gradient would flow from it to one of these."""
     pending, seen = [tensor.grad_fn], set()
     while pending:
@@ -181,7 +181,7 @@ class Sources:
         return self._temporaries[key]
 
     def _require_no_history(self, tensor: Tensor, name: str) -> None:
-        if _leads_to(tensor, self._trained):
+        if leads_to(tensor, self._trained):
             raise UnsupportedError(
                 f"`{name}` was computed from the optimizer's parameters outside the compiled"
                 " function; compute it inside, or detach it"
