@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from torch import Tensor
@@ -30,9 +31,7 @@ class Cell:
 
     def read(self) -> Any:
         if self.base is not None and (current := self.base.read()) is not self.base_value:
-            value = current
-            for view in self._views():
-                value = view.like([value, *view.operands[1:]])
+            value = [current, *self._views_of(current)][-1]
             if self.base.tensor.requires_grad and not self.tensor.requires_grad:
                 value = build.stop_gradient(value)
             self.value, self.base_value = value, current
@@ -41,20 +40,20 @@ class Cell:
     def write(self, value: Node) -> None:
         if 0 in value.shape:
             return
-        if self.base is None:
-            self.value = value
-            return
-        if self.base.tensor.requires_grad and not self.tensor.requires_grad:
-            raise UnsupportedError("it changes a tensor behind autograd's back")
-        self.read()
-        for view in reversed(self._views()):
-            value = written_through(view, value)
-        if self.tensor.requires_grad and not self.base.tensor.requires_grad:
-            value = build.stop_gradient(value)
-        self.base.write(value)
+        if self.base is not None:
+            if self.base.tensor.requires_grad and not self.tensor.requires_grad:
+                raise UnsupportedError("it changes a tensor behind autograd's back")
+            whole = value
+            for view in reversed(self._views_of(self.base.read())):
+                whole = written_through(view, whole)
+            is_detached = self.tensor.requires_grad and not self.base.tensor.requires_grad
+            self.base.write(build.stop_gradient(whole) if is_detached else whole)
+            self.base_value = self.base.read()
+        self.value = value
 
-    def _views(self) -> list[Node]:
-        """The ops that lead from the base to this view."""
+    @cached_property
+    def _first_views(self) -> list[Node]:
+        """The ops that led from the base to this view when it was made."""
         views, node = [], self.value
         while node is not self.base_value:
             if node.op not in _VIEWS:
@@ -62,6 +61,13 @@ class Cell:
             views.append(node)
             node = node.operands[0]
         return views[::-1]
+
+    def _views_of(self, base: Node) -> list[Node]:
+        """Those ops again, on another value of the base."""
+        chain = [base]
+        for view in self._first_views:
+            chain.append(view.like([chain[-1], *view.operands[1:]]))
+        return chain[1:]
 
 
 def written_through(view: Node, value: Node) -> Node:

@@ -213,7 +213,8 @@ def through_views(x, y, n):
 def seen_by_aliases(x, y, n):
     copy, alias = x.clone(), x.detach()
     x.mul_(3).clamp_(-1, 1)
-    return copy, alias * 1, F.relu(x + y, inplace=True)
+    revived = (y + 0).detach().add_(x)
+    return revived, copy, alias * 1, F.relu(x + y, inplace=True)
 
 
 def by_index(x, y, n):
