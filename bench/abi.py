@@ -20,6 +20,7 @@ class Call(ctypes.Structure):
         ("fault_message", c_char_p),
         ("fault_row", c_int64),
         ("fault_value", c_double),
+        ("tape", c_int64),
     )
 
 

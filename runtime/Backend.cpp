@@ -19,6 +19,38 @@ const char *purpose(snn_entry entry) {
 
 } // namespace
 
+snn_status Backend::run(std::span<Stretch> stretches, Results results, snn_error *error) {
+  snn_error own;
+  error = error ? error : &own;
+  const snn_status status = execute(stretches, results, error);
+  return status == SNN_BAD_DATA && error->row == SNN_TAPE_IS_FULL
+             ? resumeWithLongerTape(stretches, error)
+             : status;
+}
+
+[[gnu::cold]] snn_status Backend::resumeWithLongerTape(std::span<Stretch> stretches,
+                                                       snn_error *error) {
+  auto resumesAt = [&](const Stretch &stretch) {
+    return stretch.first + stretch.stepsDone * prepared.batchRows;
+  };
+  while (resumesAt(stretches.front()) >= stretches.front().end)
+    stretches = stretches.subspan(1);
+  Stretch &stopped = stretches.front();
+  Stretch rest = {resumesAt(stopped), stopped.end, stopped.shuffleKey, stopped.lossSum, 0};
+
+  prepared.tape *= 2;
+  snn_status status = choosePlan(preparedEntry, prepared, error);
+  if (status == SNN_OK)
+    status = run({&rest, 1}, Results::Needed, error);
+  if (status == SNN_NO_MEMORY)
+    prepared.tape = SNN_FIRST_TAPE;
+  stopped.lossSum = rest.lossSum;
+  stopped.stepsDone += rest.stepsDone;
+  return status == SNN_OK && stretches.size() > 1
+             ? run(stretches.subspan(1), Results::Needed, error)
+             : status;
+}
+
 snn_status createBackend(const snn_artifact &artifact, const Slots &slots,
                          const snn_model_options &options, std::unique_ptr<Backend> &backend,
                          snn_error *error) {
@@ -42,7 +74,8 @@ snn_status findSchedule(const snn_artifact &artifact, snn_entry entry, int64_t b
 }
 
 size_t workspaceBytes(const snn_schedule &schedule, const Batching &batching, int32_t workers) {
-  const snn_call call{.batch_rows = batching.batchRows, .time = batching.extents.time};
+  const snn_call call{
+      .batch_rows = batching.batchRows, .time = batching.extents.time, .tape = batching.tape};
   return schedule.workspace_bytes(&call, workers);
 }
 

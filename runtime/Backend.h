@@ -20,6 +20,8 @@ inline int64_t stepsIn(double ns, double stepNs) {
 struct Batching {
   Extents extents;
   int64_t batchRows = 0;
+  /// The back end sets it.
+  int64_t tape = SNN_FIRST_TAPE;
 
   /// The steps from a position to the end.
   [[nodiscard]] int64_t steps(int64_t first = 0) const {
@@ -50,11 +52,16 @@ public:
   virtual ~Backend() = default;
 
   /// Chooses how to run `entry` on the inputs that are bound to the slots.
-  virtual snn_status prepare(snn_entry entry, const Batching &batching, snn_error *error) = 0;
+  snn_status prepare(snn_entry entry, const Batching &batching, snn_error *error) {
+    preparedEntry = entry;
+    prepared = {batching.extents, batching.batchRows, prepared.tape};
+    return choosePlan(entry, prepared, error);
+  }
   /// The estimated time of a prepared step.
   [[nodiscard]] virtual double stepNs() const = 0;
-  /// Runs up to kMaxStretches of the prepared call in order, until one fails.
-  virtual snn_status run(std::span<Stretch> stretches, Results results, snn_error *error) = 0;
+  /// Runs up to kMaxStretches of the prepared call in order, until one fails. A step that fills the
+  /// tape runs again with a longer one.
+  snn_status run(std::span<Stretch> stretches, Results results, snn_error *error);
   [[nodiscard]] virtual snn_run_info runInfo() const = 0;
 
   /// Brings the host's copy of a slot up to date.
@@ -78,6 +85,14 @@ public:
   /// NULL if the slot is not on a device.
   [[nodiscard]] virtual const void *deviceData(const snn_slot &slot) const { return nullptr; }
   virtual snn_status setStream(void *stream, snn_error *error) { return SNN_OK; }
+
+private:
+  virtual snn_status choosePlan(snn_entry entry, const Batching &batching, snn_error *error) = 0;
+  virtual snn_status execute(std::span<Stretch> stretches, Results results, snn_error *error) = 0;
+  snn_status resumeWithLongerTape(std::span<Stretch> stretches, snn_error *error);
+
+  snn_entry preparedEntry = SNN_ENTRY_INITIALIZE;
+  Batching prepared;
 };
 
 /// Gives the back end that `artifact` was compiled for. `slots` must outlive it.

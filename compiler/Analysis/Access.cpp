@@ -147,6 +147,17 @@ kernel::Owner ownerOf(Operation *op) {
                                                                          : kernel::Owner::Each;
 }
 
+bool stopsItself(kernel::LoopOp loop) {
+  return loop.getLimit() && Effects(loop).writes.contains(loop.getLimit());
+}
+
+bool findsLimit(kernel::NestOp nest) {
+  return llvm::any_of(nest.getOps<kernel::StoreOp>(), [](kernel::StoreOp store) {
+    return llvm::any_of(store.getBuffer().getUsers(),
+                        llvm::IsaPred<kernel::LoopOp, kernel::ReduceOp>);
+  });
+}
+
 bool isWrittenInLoop(Value buffer) {
   return llvm::any_of(buffer.getUsers(), [](Operation *user) {
     return isa<kernel::StoreOp>(user) && user->getParentOfType<kernel::LoopOp>();

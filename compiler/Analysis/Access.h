@@ -66,6 +66,12 @@ inline bool isInTiles(mlir::Operation *op) { return op->getParentOfType<kernel::
 /// Who runs a nest or a loop. A loop is the first worker's if all of its nests are.
 kernel::Owner ownerOf(mlir::Operation *op);
 
+/// Whether the loop writes its own limit.
+bool stopsItself(kernel::LoopOp loop);
+
+/// Whether the nest computes the limit of some loop or sum. That concerns only the rows at hand.
+bool findsLimit(kernel::NestOp nest);
+
 /// Whether a loop writes the buffer, whose elements may then change more than once in a step.
 bool isWrittenInLoop(mlir::Value buffer);
 

@@ -27,8 +27,7 @@ Layout::Layout(Value buffer) {
     return;
   }
   // Then the other strides do not depend on its extent.
-  std::ranges::stable_partition(order,
-                                [&](int64_t axis) { return sizes[axis] != prim::Symbol::Time; });
+  std::ranges::stable_partition(order, [&](int64_t axis) { return !sizes[axis].isLength(); });
   if (auto capacity = temporary.getParentOp().getRowCapacity();
       capacity && !temporary.getWholeBatch())
     llvm::replace(sizes, prim::Extent(prim::Symbol::Rows), prim::Extent(*capacity));

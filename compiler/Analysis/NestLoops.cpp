@@ -13,7 +13,7 @@ int64_t assumedExtent(prim::Extent extent, int64_t rows) {
     return extent.size();
   if (extent == prim::Symbol::Rows)
     return rows;
-  return extent == prim::Symbol::Time ? kTypicalTime : 1;
+  return extent.isLength() ? kTypicalTime : 1;
 }
 
 int64_t assumedPoints(ArrayRef<prim::Extent> shape, int64_t rows) {

@@ -41,6 +41,7 @@ static prim::ScanOp saveIterations(prim::ScanOp scan, llvm::MapVector<Value, Val
   OpBuilder builder(scan);
   auto saving = prim::ScanOp::create(builder, scan.getLoc(), types, scan.getInitial(),
                                      scan.getSequences(), scan.getLengths(), scan.getReverse());
+  saving.setEndsAttr(scan.getEndsAttr());
   saving.getBodyRegion().takeBody(scan.getBodyRegion());
   saving.getBody()->back().setOperands(yielded);
   for (auto [value, position] : llvm::zip_equal(wanted, positions))

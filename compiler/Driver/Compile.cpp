@@ -111,6 +111,9 @@ private:
     artifact::Descriptor descriptor = describe(cpu.instructions->abi);
     if (options.reportRows > 0)
       result.report = cpu::writeReport(*module, cpu, options.reportRows);
+    if (cpu.instructions->abi != SNN_ISA_ARM64)
+      (*module)->setAttr(cpu::kVectorLibraryKey,
+                         Builder(&context).getI64IntegerAttr(cpu.instructions->vectorBytes));
     if (auto end = run(*module, cpuStages()))
       return *end;
     cpu::Format format = options.emit == kLlvmStage       ? cpu::Format::LlvmIr

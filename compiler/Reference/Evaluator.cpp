@@ -129,8 +129,13 @@ std::optional<Fault> Evaluator::run(snn_entry entry, Slots &slots) const {
       return fault;
   }
 
-  if (std::optional<Fault> fault = interpret(*body, step))
-    return fault;
+  for (int64_t &tape = step.sizes[prim::Symbol::Tape] = SNN_FIRST_TAPE;; tape *= 2) {
+    std::optional<Fault> fault = interpret(*body, step);
+    if (!fault)
+      break;
+    if (fault->row != SNN_TAPE_IS_FULL)
+      return fault;
+  }
   for (prim::SlotOp slot : module.getOps<prim::SlotOp>())
     if (auto written = step.writes.find(slot.getSymNameAttr()); written != step.writes.end())
       slots[keyOf(slot)] = std::move(written->second);

@@ -327,6 +327,8 @@ private:
     prim::Shape shape = prim::shapeOf(op.getCondition());
     if (auto *rows = llvm::find(shape, prim::Symbol::Rows); rows != shape.end())
       fault.row = position / wholeView(condition).strides[rows - shape.begin()] % sizeOf(*rows);
+    if (op.getGrowsTape())
+      fault.row = SNN_TAPE_IS_FULL;
     return fault;
   }
 

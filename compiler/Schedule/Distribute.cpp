@@ -100,8 +100,10 @@ void placeBarriers(kernel::ScheduleOp schedule) {
   SmallVector<kernel::LoopOp> loops;
   schedule.walk([&](kernel::LoopOp loop) { loops.push_back(loop); });
   for (kernel::LoopOp loop : loops)
-    if (!isInTiles(loop) && ownerOf(loop) != Owner::First)
+    if (!isInTiles(loop) && ownerOf(loop) != Owner::First) {
       llvm::for_each(phasesOf(loop.getBody()), endWith<kernel::BarrierOp>);
+      guardLimit<kernel::BarrierOp>(loop);
+    }
   llvm::for_each(phasesOf(schedule.getSteps().getBody()), endWith<kernel::BarrierOp>);
   // The steps end with a barrier of their own, and the caller waits for the last phase.
   SmallVector<Phase> phases = phasesOf(schedule.getBody());

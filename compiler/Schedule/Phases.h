@@ -1,7 +1,7 @@
 #ifndef SMALLNN_COMPILER_SCHEDULE_PHASES_H
 #define SMALLNN_COMPILER_SCHEDULE_PHASES_H
 
-#include "dialects/Kernel/KernelOps.h"
+#include "compiler/Analysis/Access.h"
 
 namespace smallnn {
 
@@ -21,6 +21,15 @@ void endWith(const Phase &phase) {
   mlir::OpBuilder builder(phase.back()->getContext());
   builder.setInsertionPointAfter(phase.back());
   BarrierOp::create(builder, phase.front()->getLoc());
+}
+
+/// Keeps a loop from writing its limit while a slower worker or thread still reads it.
+template <typename BarrierOp>
+void guardLimit(kernel::LoopOp loop) {
+  if (!stopsItself(loop) || llvm::isa<kernel::BarrierOp>(loop.getBody()->front()))
+    return;
+  auto builder = mlir::OpBuilder::atBlockBegin(loop.getBody());
+  BarrierOp::create(builder, loop.getLoc());
 }
 
 } // namespace smallnn

@@ -47,20 +47,24 @@ namespace {
 /// A loss over all pairs of rows needs gigabytes past this.
 constexpr int64_t kMaxUntiledRows = 32768;
 
-enum class Rows : uint8_t { None, Independent, Coupled };
+enum class Rows : uint8_t { None, Independent, Coupled, Paired };
 
-/// Rows are coupled if no tile could run a whole nest or a whole loop on its own.
+/// Rows are coupled if no tile could run some loop on its own, and paired if a nest has two loops
+/// over them.
 Rows classifyRows(kernel::StepsOp steps) {
   Rows found = Rows::None;
   steps.walk([&](kernel::NestOp nest) {
     NestLoops loops(nest);
     int64_t depth = llvm::count(loops.extents, prim::Symbol::Rows);
     bool waitsInLoop = isa<kernel::LoopOp>(nest->getParentOp()) && loops.reduction &&
+                       !findsLimit(nest) &&
                        llvm::any_of(loops.reduction.getShape(), [](prim::Extent extent) {
                          return extent == prim::Symbol::Rows || extent == prim::Symbol::Workers;
                        });
     if (depth > 0 || waitsInLoop)
-      found = std::max(found, depth > 1 || waitsInLoop ? Rows::Coupled : Rows::Independent);
+      found = std::max(found, depth > 1     ? Rows::Paired
+                              : waitsInLoop ? Rows::Coupled
+                                            : Rows::Independent);
   });
   // Only a scatter may take each worker's rows apart from the others'.
   steps.walk([&](kernel::LoopOp loop) {
@@ -77,8 +81,13 @@ SmallVector<Form> formsOf(kernel::ScheduleOp general, SymbolTable &symbols) {
   Rows rows = classifyRows(general.getSteps());
   if (rows == Rows::None)
     return {{.typicalRows = 1, .typicalWorkers = team}};
-  if (rows == Rows::Coupled)
-    return {{.maxRows = kMaxUntiledRows, .typicalRows = kTileRows, .typicalWorkers = team}};
+  Form untiled = {.maxRows = kMaxUntiledRows, .typicalRows = kTileRows, .typicalWorkers = team};
+  // Lanes run over rows only where those have a capacity.
+  if (rows == Rows::Coupled && !target.hasThreads())
+    return {{.maxRows = kTileRows, .rowCapacity = kTileRows, .typicalRows = target.getRowGranule()},
+            untiled};
+  if (rows != Rows::Independent)
+    return {untiled};
   return (target.hasThreads() ? formsForBlocks : formsForCores)(Demand(general, symbols), target);
 }
 

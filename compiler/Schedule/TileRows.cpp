@@ -50,12 +50,6 @@ void splitAcrossWorkers(kernel::NestOp nest) {
   builder.store(combine(builder, combiner, earlier, reduction), partial, own);
 }
 
-/// The longest of a tile's own rows is all that a loop or a sum in that tile needs to know.
-bool findsLimit(kernel::NestOp nest) {
-  return llvm::any_of(Effects(nest).writes.front().getUsers(),
-                      llvm::IsaPred<kernel::LoopOp, kernel::ReduceOp>);
-}
-
 bool worksOnRows(Operation *op) {
   bool found = false;
   op->walk([&](kernel::NestOp nest) { found |= rowsAxisOf(NestLoops(nest).extents).has_value(); });

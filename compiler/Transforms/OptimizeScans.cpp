@@ -31,6 +31,8 @@ public:
     for (Operation &op : *body)
       if (!isa<prim::YieldOp>(op) && !isMemoryEffectFree(&op))
         keep(&op);
+    if (std::optional<int64_t> ends = scan.getEnds())
+      needInside(body->getArgument(*ends));
     for (OpResult result : scan.getResults()) {
       if (result.use_empty())
         continue;
@@ -51,7 +53,7 @@ private:
   /// Padding may be skipped only in a scan, so a scan with lengths keeps what it can.
   bool paysToMove(Operation *op) {
     return combinesRows(op) || isa<prim::ScatterAddOp>(op) ||
-           (isa<prim::ContractOp>(op) && !scan.getLengths());
+           (isa<prim::ContractOp>(op) && !scan.skipsIterations());
   }
 
   void findEarlyValues() {
@@ -145,7 +147,9 @@ private:
   }
 
   void needAfterwards(Value value) {
-    if (!isInside(value) || early.contains(value) || !seenAfterwards.insert(value).second)
+    bool isStacked =
+        early.contains(value) && (isa<BlockArgument>(value) || !scan.skipsIterations());
+    if (!isInside(value) || isStacked || !seenAfterwards.insert(value).second)
       return;
     Operation *op = value.getDefiningOp();
     if (op && (deferred.contains(op) || prim::isView(op))) {
@@ -181,8 +185,10 @@ private:
     llvm::append_range(yielded, outputs);
     for (Value &value : yielded)
       value = copy.lookupOrDefault(value);
-    ResultRange results =
-        draft.create(b, yielded, scan.getReverse(), scan.getLengths()).getResults();
+    prim::ScanOp smaller = draft.create(b, yielded, scan.getReverse(), scan.getLengths());
+    if (std::optional<int64_t> ends = scan.getEnds())
+      smaller.setEnds(llvm::find(carried, body->getArgument(*ends)) - carried.begin());
+    ResultRange results = smaller.getResults();
     for (auto [argument, result] : llvm::zip(carried, results))
       scan.getResult(argument.getArgNumber()).replaceAllUsesWith(result);
     for (auto [value, result] : llvm::zip_equal(outputs, results.drop_front(carried.size())))

@@ -71,7 +71,8 @@ def Kernel_LoopOp : Kernel_Op<"loop", [
   let summary = "Runs its body at each position of one axis, in order";
   let description = [{
     The nests inside may index with its variable. With a `limit`, it covers only the positions below
-    the number in that buffer, or with `beyond` only the others.
+    the number in that buffer, or with `beyond` only the others. A forward loop may lower its own
+    limit.
 
         kernel.loop reverse (%t) in [time] { ... }
   }];
@@ -279,7 +280,7 @@ def Kernel_PositionOp : Kernel_Op<"position", [Pure]> {
 
 def Kernel_CheckOp : Kernel_Op<"check", [MemoryEffects<[MemWrite]>, HasParent<"NestOp">]> {
   let summary = "Records this worker's first fault, unless a condition holds";
-  let arguments = (ins I1:$condition, F64:$value, StrAttr:$message);
+  let arguments = (ins I1:$condition, F64:$value, StrAttr:$message, UnitAttr:$grows_tape);
   let assemblyFormat = "$condition `,` $value $message attr-dict";
 }
 

@@ -26,6 +26,8 @@ def Prim_Symbol : Prim_Enum<"Symbol", "a dimension that is sized at run time", [
   I32EnumAttrCase<"Time", 1, "time">,
   // Appears only once a step is divided among workers.
   I32EnumAttrCase<"Workers", 2, "workers">,
+  // Room for the iterations of a loop whose length depends on the data. The caller chooses it.
+  I32EnumAttrCase<"Tape", 3, "tape">,
 ]>;
 
 // The numbers of roles and entries are those of smallnn/abi.h.

@@ -63,12 +63,14 @@ def Prim_WriteOp : Prim_Op<"write", [HasParent<"EntryOp">,
 def Prim_CheckOp : Prim_Op<"check"> {
   let summary = "Abandons the step unless a condition holds for every element";
   let description = [{
-    The caller gets the message, this op's location, and one failing element's row and value.
+    The caller gets the message, this op's location, and one failing element's row and value. With
+    `grows_tape`, it is asked to run the step again with a longer `tape` instead.
 
         prim.check %inRange, %label "label is outside 0 to 9"
             : tensor<?xi1, #rows>, tensor<?xi64, #rows>
   }];
-  let arguments = (ins Prim_BoolTensor:$condition, Prim_Tensor:$value, StrAttr:$message);
+  let arguments = (ins Prim_BoolTensor:$condition, Prim_Tensor:$value, StrAttr:$message,
+                       UnitAttr:$grows_tape);
   let assemblyFormat = "$condition `,` $value $message attr-dict `:` type(operands)";
   let hasVerifier = 1;
 }
@@ -304,7 +306,8 @@ def Prim_ScanOp : Prim_Op<"scan", [RecursiveMemoryEffects, AttrSizedOperandSegme
 
     The body may use values from outside. `lengths` is a promise: from `t = lengths[row]` on, the
     body leaves that row's carried values as they are, and its outputs are zeros or do not matter.
-    Iterations past the end of every row may then be skipped.
+    Iterations past the end of every row may then be skipped. `ends` numbers a carried value that
+    makes the same promise, as each iteration leaves it: that is how a loop stops itself.
 
         %last, %all = prim.scan carry(%zero : tensor<f32>) over(%xs : tensor<?xf32, #time>)
             -> tensor<f32>, tensor<?xf32, #time> {
@@ -314,7 +317,8 @@ def Prim_ScanOp : Prim_Op<"scan", [RecursiveMemoryEffects, AttrSizedOperandSegme
         }
   }];
   let arguments = (ins Variadic<Prim_Tensor>:$initial, Variadic<Prim_Tensor>:$sequences,
-                       Optional<Prim_TensorOf<[I64]>>:$lengths, UnitAttr:$reverse);
+                       Optional<Prim_TensorOf<[I64]>>:$lengths, UnitAttr:$reverse,
+                       OptionalAttr<Prim_Position>:$ends);
   let results = (outs Variadic<Prim_Tensor>:$results);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = [{
@@ -322,7 +326,13 @@ def Prim_ScanOp : Prim_Op<"scan", [RecursiveMemoryEffects, AttrSizedOperandSegme
     `over` `(` $sequences `:` type($sequences) `)`
     (`lengths` `(` $lengths^ `:` type($lengths) `)`)? `->` type($results) $bodyRegion attr-dict
   }];
+  let builders = [OpBuilder<(ins "mlir::TypeRange":$types, "mlir::ValueRange":$initial,
+                                 "mlir::ValueRange":$sequences, "mlir::Value":$lengths,
+                                 "bool":$reverse), [{
+    build($_builder, $_state, types, initial, sequences, lengths, reverse, nullptr);
+  }]>];
   let extraClassDeclaration = [{
+    bool skipsIterations() { return getLengths() || getEnds(); }
     size_t getNumCarried() { return getInitial().size(); }
     Extent getLength() { return shapeOf(getSequences().front()).front(); }
     mlir::OperandRange getYielded() { return getBody()->back().getOperands(); }

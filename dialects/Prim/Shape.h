@@ -20,6 +20,8 @@ public:
   bool isStatic() const { return code >= 0; }
   int64_t size() const { return code; }
   Symbol symbol() const { return static_cast<Symbol>(-1 - code); }
+  /// Whether it is the length of some loop, and unknown until run time.
+  bool isLength() const { return *this == Symbol::Time || *this == Symbol::Tape; }
   /// The size, or the symbol's negative number in smallnn/abi.h.
   constexpr int64_t encoded() const { return code; }
 

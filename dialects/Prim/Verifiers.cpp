@@ -292,6 +292,12 @@ LogicalResult ScanOp::verify() {
                          << " results";
   if (getLengths() && failed(verifyShape(*this, "lengths", getLengths(), {Symbol::Rows})))
     return failure();
+  Type counts = tensorType({Symbol::Rows}, IntegerType::get(getContext(), 64));
+  if (std::optional<int64_t> ends = getEnds();
+      ends && (getReverse() || getLengths() || *ends >= std::ssize(getInitial()) ||
+               getInitial()[*ends].getType() != counts))
+    return emitOpError(
+        "needs `ends` to number a carried i64[rows], in a forward scan without `lengths`");
   ResultRange outputs = getResults().drop_front(getNumCarried());
   for (Value stacked : llvm::concat<Value>(getSequences(), outputs)) {
     if (rankOf(stacked) == 0)

@@ -36,12 +36,13 @@ CpuBackend::CpuBackend(const snn_artifact &artifact, const Slots &slots, int32_t
     lossSum = static_cast<double *>(slots.data(*slot));
 }
 
-snn_status CpuBackend::prepare(snn_entry entry, const Batching &batching, snn_error *error) {
+snn_status CpuBackend::choosePlan(snn_entry entry, const Batching &batching, snn_error *error) {
   call.batch_rows = batching.batchRows;
   call.data_rows = batching.extents.rows;
   call.time = batching.extents.time;
+  call.tape = batching.tape;
   plan = &plans[entry];
-  if (plan->batchRows != call.batch_rows || plan->time != call.time)
+  if (plan->batchRows != call.batch_rows || plan->time != call.time || plan->tape != call.tape)
     return makePlan(entry, batching, error);
   return SNN_OK;
 }
@@ -61,7 +62,7 @@ snn_status CpuBackend::prepare(snn_entry entry, const Batching &batching, snn_er
   call.workspace = workspace.data();
   const double serialStepNs = estimateStepNs(*schedule, batchRows, 1);
   const Race race(estimateStepNs(*schedule, batchRows, workers), serialStepNs);
-  *plan = {batchRows, batching.extents.time, schedule, workers, serialStepNs, race};
+  *plan = {batchRows, batching.extents.time, batching.tape, schedule, workers, serialStepNs, race};
   return SNN_OK;
 }
 
@@ -76,7 +77,7 @@ snn_status CpuBackend::useOrder(uint64_t shuffleKey, snn_error *error) {
   return SNN_OK;
 }
 
-snn_status CpuBackend::run(std::span<Stretch> stretches, Results results, snn_error *error) {
+snn_status CpuBackend::execute(std::span<Stretch> stretches, Results results, snn_error *error) {
   job = {plan->schedule, &call, plan->workers};
   call.fault.message = nullptr;
   for (Stretch &stretch : stretches) {

@@ -14,22 +14,23 @@ public:
   /// `threads` is as in snn_model_options.
   CpuBackend(const snn_artifact &artifact, const Slots &slots, int32_t threads);
 
-  snn_status prepare(snn_entry entry, const Batching &batching, snn_error *error) override;
   /// On one thread, since that is how any call may end up running.
   [[nodiscard]] double stepNs() const override { return plan->serialStepNs; }
-  snn_status run(std::span<Stretch> stretches, Results results, snn_error *error) override;
   [[nodiscard]] snn_run_info runInfo() const override;
 
 private:
   struct Plan {
     int64_t batchRows = 0;
     int64_t time = 0;
+    int64_t tape = 0;
     const snn_schedule *schedule = nullptr;
     int32_t workers = 1;
     double serialStepNs = 0;
     Race race;
   };
 
+  snn_status choosePlan(snn_entry entry, const Batching &batching, snn_error *error) override;
+  snn_status execute(std::span<Stretch> stretches, Results results, snn_error *error) override;
   snn_status makePlan(snn_entry entry, const Batching &batching, snn_error *error);
   snn_status useOrder(uint64_t shuffleKey, snn_error *error);
   /// Gives the bits that threads would give.

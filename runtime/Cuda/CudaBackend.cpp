@@ -61,13 +61,14 @@ snn_status CudaBackend::allocate(snn_error *error) {
   return driver().memHostGetDevicePointer(&mappedReceipts, block, 0, error);
 }
 
-snn_status CudaBackend::prepare(snn_entry nextEntry, const Batching &nextBatching,
-                                snn_error *error) {
+snn_status CudaBackend::choosePlan(snn_entry nextEntry, const Batching &nextBatching,
+                                   snn_error *error) {
   entry = nextEntry;
   batching = nextBatching;
   isBound = false;
   const Plan &plan = plans[entry];
-  return plan.batchRows == batching.batchRows && plan.time == batching.extents.time
+  return plan.batchRows == batching.batchRows && plan.time == batching.extents.time &&
+                 plan.tape == batching.tape
              ? SNN_OK
              : makePlan(error);
 }
@@ -84,6 +85,7 @@ snn_status CudaBackend::makePlan(snn_error *error) {
   const Team team = chooseTeam(*schedule, onCuda, batchRows, kernels.capacity(index), wantedBlocks);
   plans[entry] = {.batchRows = batchRows,
                   .time = batching.extents.time,
+                  .tape = batching.tape,
                   .schedule = index,
                   .team = team,
                   .workspaceBytes = workspaceBytes(*schedule, batching, team.blocks),
@@ -122,7 +124,7 @@ snn_status CudaBackend::downloadMirrored(snn_error *error) {
   return SNN_OK;
 }
 
-snn_status CudaBackend::run(std::span<Stretch> stretches, Results results, snn_error *error) {
+snn_status CudaBackend::execute(std::span<Stretch> stretches, Results results, snn_error *error) {
   return gpu.within(error, [&] {
     bool isUploading = false;
     if (!isBound)
@@ -156,7 +158,8 @@ snn_status CudaBackend::launch(const Stretch &stretch, Address receipt, snn_erro
                        .data_rows = batching.extents.rows,
                        .time = batching.extents.time,
                        .schedule = plan.schedule,
-                       .is_cluster = plan.team.isCluster};
+                       .is_cluster = plan.team.isCluster,
+                       .tape = batching.tape};
   if (lossSlot)
     slots[*lossSlot] = receipt + offsetof(Receipt, lossSum);
   if (snn_status status = kernels.launch(plan.team, arguments, slots.table(), error))

@@ -15,9 +15,7 @@ public:
 
   snn_status open(snn_error *error);
 
-  snn_status prepare(snn_entry entry, const Batching &batching, snn_error *error) override;
   [[nodiscard]] double stepNs() const override { return plans[entry].stepNs; }
-  snn_status run(std::span<Stretch> stretches, Results results, snn_error *error) override;
   [[nodiscard]] snn_run_info runInfo() const override { return info; }
 
   snn_status fetch(const snn_slot &slot, snn_error *error) override;
@@ -35,6 +33,7 @@ private:
   struct Plan {
     int64_t batchRows = 0;
     int64_t time = 0;
+    int64_t tape = 0;
     int32_t schedule = 0;
     Team team;
     size_t workspaceBytes = 0;
@@ -47,6 +46,8 @@ private:
     snn_launch_result result;
   };
 
+  snn_status choosePlan(snn_entry entry, const Batching &batching, snn_error *error) override;
+  snn_status execute(std::span<Stretch> stretches, Results results, snn_error *error) override;
   snn_status allocate(snn_error *error);
   snn_status makePlan(snn_error *error);
   snn_status bind(bool &isUploading, snn_error *error);

@@ -36,6 +36,7 @@ class Launch(ctypes.Structure):
         ("shuffle_key", c_uint64),
         *((name, c_int64) for name in ("first", "end", "batch_rows", "data_rows", "time")),
         *((name, c_int32) for name in ("schedule", "is_cluster")),
+        ("tape", c_int64),
     )
 
 

@@ -214,7 +214,8 @@ void Converter::convert(prim::CheckOp op) {
       value = arith::SIToFPOp::create(builder, builder.getF64Type(), value);
     else if (value.getType().isF32())
       value = arith::ExtFOp::create(builder, builder.getF64Type(), value);
-    kernel::CheckOp::create(builder, read(op.getCondition(), element), value, op.getMessage());
+    kernel::CheckOp::create(builder, read(op.getCondition(), element), value, op.getMessage(),
+                            op.getGrowsTape());
   });
 }
 

@@ -44,7 +44,7 @@ private:
   // Ordered.cpp: ops that need a `kernel.loop`.
   mlir::LogicalResult convert(prim::ScanOp op);
   void carryOver(prim::ScanOp op);
-  Value limitOf(prim::ScanOp op);
+  Storage limitOf(Value lengths, prim::Extent extent, Storage limit = {});
   /// The limit of a sum along the first axis of `terms`, or null.
   Value limitOfSum(Value terms);
   void convert(prim::OverlapAddOp op);

@@ -41,15 +41,15 @@ void Converter::forEachInOrder(Extents shape, Visitor body, Element outer) {
 //===----------------------------------------------------------------------===//
 
 /// The longest of the rows at hand, which in a tiled schedule are those of one tile.
-Value Converter::limitOf(prim::ScanOp op) {
+Converter::Storage Converter::limitOf(Value lengths, prim::Extent extent, Storage limit) {
   Type f64 = builder.getF64Type();
   Type i64 = builder.getI64Type();
-  Storage limit = allocate({}, i64);
+  if (!limit.buffer)
+    limit = allocate({}, i64);
   fill(limit, [&](const Element &) {
     Value longest = reduce(f64, prim::Combiner::Max, {prim::Symbol::Rows}, [&](const Element &row) {
-      return arith::SIToFPOp::create(builder, f64, read(op.getLengths(), row));
+      return arith::SIToFPOp::create(builder, f64, read(lengths, row));
     });
-    prim::Extent extent = op.getLength();
     Value most = extent.isStatic() ? number(static_cast<double>(extent.size()), i64)
                                    : kernel::ExtentOp::create(builder, i64, extent.symbol());
     longest = arith::MaximumFOp::create(builder, longest, number(0, f64));
@@ -57,7 +57,7 @@ Value Converter::limitOf(prim::ScanOp op) {
         arith::MinimumFOp::create(builder, longest, arith::SIToFPOp::create(builder, f64, most));
     return arith::FPToSIOp::create(builder, i64, longest);
   });
-  return limit.buffer;
+  return limit;
 }
 
 Value Converter::limitOfSum(Value terms) {
@@ -66,7 +66,7 @@ Value Converter::limitOfSum(Value terms) {
   auto scan = terms.getDefiningOp<prim::ScanOp>();
   bool isPadded = scan && scan.getLengths() && scan.getLength() != 1 &&
                   cast<OpResult>(terms).getResultNumber() >= scan.getNumCarried();
-  return isPadded ? limitOf(scan) : Value();
+  return isPadded ? limitOf(scan.getLengths(), scan.getLength()).buffer : Value();
 }
 
 /// Whether anything reads the iterations of an output that its scan may skip.
@@ -109,7 +109,8 @@ LogicalResult Converter::convert(prim::ScanOp op) {
     });
   };
 
-  Value limit = op.getLengths() ? limitOf(op) : Value();
+  Value lengths = op.getEnds() ? op.getResult(*op.getEnds()) : op.getLengths();
+  Storage limit = lengths ? limitOf(lengths, op.getLength()) : Storage();
   LogicalResult result = success();
   kernel::LoopOp scan = loop(op.getLength(), [&](AffineExpr iteration) {
     for (auto [argument, sequence] :
@@ -121,19 +122,21 @@ LogicalResult Converter::convert(prim::ScanOp op) {
     for (auto [output, value] : llvm::zip_equal(outputs, op.getYielded().drop_front(numCarried)))
       setOutput(output, iteration, [&](const Element &at) { return read(value, at); });
     carryOver(op);
+    if (op.getEnds())
+      limitOf(lengths, op.getLength(), limit);
   });
   scan.setReverse(op.getReverse());
-  if (!limit)
+  if (!lengths)
     return result;
 
-  scan.getLimitMutable().assign(limit);
+  scan.getLimitMutable().assign(limit.buffer);
   kernel::LoopOp rest = loop(op.getLength(), [&](AffineExpr iteration) {
     for (OpResult output : outputs)
-      if (isReadInFull(output, op.getLengths()))
+      if (isReadInFull(output, lengths))
         setOutput(output, iteration,
                   [&](const Element &) { return number(0, getElementTypeOrSelf(output)); });
   });
-  rest.getLimitMutable().assign(limit);
+  rest.getLimitMutable().assign(limit.buffer);
   rest.setBeyond(true);
   if (rest.getBody()->empty())
     rest.erase();

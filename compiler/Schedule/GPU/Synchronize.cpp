@@ -35,10 +35,13 @@ void synchronize(Block &block) {
       break;
     begin = std::next(end);
   }
-  // Buffers take turns at an address across the syncs in a loop, but this kind may not run at all.
-  for (auto loop : block.getOps<kernel::LoopOp>())
-    if (loop.getBeyond() && isa_and_present<kernel::NestOp, kernel::LoopOp>(loop->getNextNode()))
+  for (auto loop : block.getOps<kernel::LoopOp>()) {
+    // Buffers take turns at an address across the syncs in a loop, but these may not run at all.
+    if ((loop.getLimit() || loop.getExtent() == prim::Symbol::Rows) &&
+        isa_and_present<kernel::NestOp, kernel::LoopOp>(loop->getNextNode()))
       endWith<kernel::SyncOp>({loop});
+    guardLimit<kernel::SyncOp>(loop);
+  }
   // A fault in the next step must not reach a thread that is still looking at this one.
   if (!block.empty() && isa<kernel::CommitOp>(block.back()))
     endWith<kernel::SyncOp>({&block.back()});

@@ -4,6 +4,7 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
 #include "llvm/InterfaceStub/ELFObjHandler.h"
 #include "llvm/InterfaceStub/IFSStub.h"
 #include "llvm/Support/FileSystem.h"
@@ -67,6 +68,11 @@ Expected<std::string> linkSharedObject(Module &code, TargetMachine &machine) {
   arguments.push_back(pathOf("libm.so"));
   if (Error error = writeStub(arguments.back(), "libm.so.6", machine.getTargetTriple()))
     return error;
+  if (any_of(code, [](Function &function) { return function.getName().starts_with("_ZGV"); })) {
+    arguments.push_back(pathOf("libmvec.so"));
+    if (Error error = writeStub(arguments.back(), "libmvec.so.1", machine.getTargetTriple()))
+      return error;
+  }
   if (Error error = runLinker(arguments))
     return error;
 

@@ -289,8 +289,10 @@ void BodyEmitter::check(kernel::CheckOp op, const Point &point) {
     builder.when(builder.isNull(earlier), [&] {
       std::optional<int64_t> rows = rowsAxisOf(context.loops.extents);
       builder.store(messageOf(builder, op), fault, offsetof(snn_fault, message));
-      builder.store(builder.value(rows ? dataRow(point[*rows]) : -1), fault,
-                    offsetof(snn_fault, row));
+      builder.store(builder.value(op.getGrowsTape() ? Index(SNN_TAPE_IS_FULL)
+                                  : rows            ? dataRow(point[*rows])
+                                                    : -1),
+                    fault, offsetof(snn_fault, row));
       builder.store(value, fault, offsetof(snn_fault, value));
     });
   });

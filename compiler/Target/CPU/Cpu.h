@@ -35,6 +35,9 @@ public:
   std::string name;
 };
 
+/// A module's attribute: the bytes of the widest vectors that its code may pass to libmvec.
+inline constexpr llvm::StringLiteral kVectorLibraryKey = "cpu.vector_library_bytes";
+
 } // namespace smallnn::cpu
 
 #endif

@@ -1,4 +1,5 @@
 #include "compiler/Passes.h"
+#include "compiler/Target/CPU/Cpu.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -8,6 +9,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
 
+#include <fmt/format.h>
 #include <numbers>
 
 using namespace mlir;
@@ -19,6 +21,10 @@ namespace smallnn {
 namespace {
 
 using arith::CmpFPredicate;
+
+/// The benefits of patterns. A call of libm for each lane has 1.
+constexpr unsigned kAsVectorCall = 2;
+constexpr unsigned kInLine = 3;
 
 /// The exponential family in f32, within 3 ulp. These are most of what a small network computes
 /// besides its contractions, and upstream's expansions take up to three times as many instructions.
@@ -145,6 +151,45 @@ LogicalResult expandExtreme(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Calls glibc's libmvec, which has each function for whole registers of up to `widestBytes`.
+template <typename Op>
+struct CallVectorLibrary : OpRewritePattern<Op> {
+  CallVectorLibrary(MLIRContext *context, int64_t widestBytes)
+      : OpRewritePattern<Op>(context, kAsVectorCall), widestBytes(widestBytes) {}
+
+  LogicalResult matchAndRewrite(Op op, PatternRewriter &rewriter) const override {
+    auto type = dyn_cast<VectorType>(op.getType());
+    int64_t bytes = type ? type.getNumElements() * type.getElementTypeBitWidth() / 8 : 0;
+    if (bytes < 16 || bytes > widestBytes)
+      return failure();
+    StringRef function = std::is_same_v<Op, math::PowFOp> ? "pow" : op->getName().stripDialect();
+    // The x86-64 vector function ABI: instruction set, no mask, lanes, and a `v` for each operand.
+    std::string name = fmt::format("_ZGV{}N{}{}_{}{}",
+                                   bytes == 16   ? 'b'
+                                   : bytes == 32 ? 'd'
+                                                 : 'e',
+                                   type.getNumElements(), std::string(op->getNumOperands(), 'v'),
+                                   function.str(), type.getElementType().isF32() ? "f" : "");
+    auto module = op->template getParentOfType<ModuleOp>();
+    if (!module.lookupSymbol(name)) {
+      OpBuilder::InsertionGuard guard(rewriter);
+      rewriter.setInsertionPointToStart(module.getBody());
+      func::FuncOp::create(rewriter, op.getLoc(), name,
+                           rewriter.getFunctionType(op->getOperandTypes(), type))
+          .setPrivate();
+    }
+    rewriter.replaceOpWithNewOp<func::CallOp>(op, name, type, op->getOperands());
+    return success();
+  }
+
+  int64_t widestBytes;
+};
+
+template <typename... Ops>
+void addVectorLibraryCalls(RewritePatternSet &patterns, int64_t widestBytes) {
+  patterns.add<CallVectorLibrary<Ops>...>(patterns.getContext(), widestBytes);
+}
+
 /// A sigmoid's exponential needs no care at the ends of its range.
 void shortenSigmoid(math::ExpOp exp) {
   auto isOne = [](Value value) { return matchPattern(value, m_OneFloat()); };
@@ -165,20 +210,23 @@ struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
     getOperation().walk([&](math::ExpOp exp) { exponentials.push_back(exp); });
     llvm::for_each(exponentials, shortenSigmoid);
 
-    constexpr unsigned kBeforeLibrary = 2;
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExtreme<arith::MaximumFOp, CmpFPredicate::OGT>);
     patterns.add(expandExtreme<arith::MinimumFOp, CmpFPredicate::OLT>);
-    patterns.add(expandExponential<math::ExpOp, &Exponentials::exp>, kBeforeLibrary);
-    patterns.add(expandExponential<math::ExpM1Op, &Exponentials::expm1>, kBeforeLibrary);
-    patterns.add(expandExponential<math::TanhOp, &Exponentials::tanh>, kBeforeLibrary);
+    patterns.add(expandExponential<math::ExpOp, &Exponentials::exp>, kInLine);
+    patterns.add(expandExponential<math::ExpM1Op, &Exponentials::expm1>, kInLine);
+    patterns.add(expandExponential<math::TanhOp, &Exponentials::tanh>, kInLine);
     // Upstream's sine and cosine lose their accuracy on large arguments.
     populateMathPolynomialApproximationPatterns(
         patterns,
         [](StringRef name) {
           return llvm::is_contained({"math.log", "math.log1p", "math.erf"}, name);
         },
-        kBeforeLibrary);
+        kInLine);
+    if (auto bytes = getOperation()->getAttrOfType<IntegerAttr>(cpu::kVectorLibraryKey))
+      addVectorLibraryCalls<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp, math::TanhOp,
+                            math::SinOp, math::CosOp, math::ErfOp, math::PowFOp>(patterns,
+                                                                                 bytes.getInt());
     populateMathToLibmConversionPatterns(patterns);
 
     ConversionTarget target(getContext());

@@ -11,6 +11,7 @@ struct Frame {
   Index worker;
   Index workers = 1;
   Index time;
+  Index tape;
   /// Of the whole step.
   Index batchRows;
   /// Of the current tile, or of the whole step outside tiles.
@@ -33,7 +34,9 @@ struct Frame {
       return extent.size();
     if (extent == prim::Symbol::Rows)
       return rowCount;
-    return extent == prim::Symbol::Time ? time : workers;
+    if (extent == prim::Symbol::Workers)
+      return workers;
+    return extent == prim::Symbol::Time ? time : tape;
   }
 };
 

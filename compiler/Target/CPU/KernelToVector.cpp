@@ -73,6 +73,7 @@ private:
   void readCall(Value callArgument, Value workers) {
     call = callArgument;
     frame = {.time = field(offsetof(snn_call, time)),
+             .tape = field(offsetof(snn_call, tape)),
              .batchRows = field(offsetof(snn_call, batch_rows))};
     if (schedule.getMaxWorkers() > 1)
       frame.workers = toIndex(workers);
@@ -162,13 +163,23 @@ private:
     auto emitLoop = [&] {
       Index begin = 0;
       Index end = frame.sizeOf(loop.getExtent(), frame.rows);
-      if (Value limit = loop.getLimit())
-        (loop.getBeyond() ? begin : end) =
-            builder.load(builder.getI64Type(), viewOf(limit).pointer);
-      builder.loop(begin, end, 1, [&](Index trip) {
+      Value limit = loop.getLimit();
+      auto readLimit = [&] { return builder.load(builder.getI64Type(), viewOf(limit).pointer); };
+      auto emitTrip = [&](Index trip) {
         frame.iterations[loop.getVariable()] =
             loop.getReverse() ? builder.sub(builder.add(begin, end + -1), trip) : trip;
         emitOps(loop.getBody());
+      };
+      if (limit)
+        (loop.getBeyond() ? begin : end) = readLimit();
+      if (!stopsItself(loop))
+        return builder.loop(begin, end, 1, emitTrip);
+      builder.when(builder.isLess(0, end), [&] {
+        builder.repeat({builder.value(0)}, [&](Values trip) {
+          emitTrip(trip[0]);
+          Index next = Index(trip[0]) + 1;
+          return Values{builder.isLess(next, readLimit()), builder.value(next)};
+        });
       });
     };
     if (ownerOf(loop) == kernel::Owner::First)

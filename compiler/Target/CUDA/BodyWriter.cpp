@@ -2,6 +2,7 @@
 
 #include "compiler/Analysis/Layout.h"
 #include "compiler/Target/CUDA/Spelling.h"
+#include "smallnn/abi.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -177,7 +178,9 @@ void BodyWriter::evaluate(Operation *op) {
     expression =
         indicesOf(position.getMap(), position.getIndices(), /*countsFromBatch=*/true).front();
   else if (auto extent = dyn_cast<kernel::ExtentOp>(op))
-    expression = extent.getSymbol() == prim::Symbol::Rows ? "batch_rows" : "launch.time";
+    expression = extent.getSymbol() == prim::Symbol::Rows
+                     ? "batch_rows"
+                     : "launch." + prim::toString(extent.getSymbol());
   else
     expression = spell(op, llvm::map_to_vector(op->getOperands(),
                                                [&](Value operand) { return names.at(operand); }));
@@ -226,6 +229,8 @@ void BodyWriter::check(kernel::CheckOp op) {
     position = inBatch(axes[*rows].index);
     row = fmt::format("data_row(launch, step_start + {})", position);
   }
+  if (op.getGrowsTape())
+    row = std::to_string(SNN_TAPE_IS_FULL);
   std::string inside = isInside();
   out.line("if (!{}{}{})", names.at(op.getCondition()), inside.empty() ? "" : " && ", inside);
   out.line("  record_fault(launch, (Fault *){}, {}, {}, {{{}, {}}});", Memory::kFaults,

@@ -27,9 +27,9 @@ Term Term::times(prim::Extent extent) const {
 std::string Term::spell(StringRef rows) const {
   std::string text = std::to_string(factor) + (symbols.empty() ? "" : "LL");
   for (Symbol symbol : symbols)
-    text += " * " + (symbol == Symbol::Rows   ? rows.str()
-                     : symbol == Symbol::Time ? "launch.time"
-                                              : "gridDim.x");
+    text += " * " + (symbol == Symbol::Rows      ? rows.str()
+                     : symbol == Symbol::Workers ? "gridDim.x"
+                                                 : "launch." + prim::toString(symbol));
   return text;
 }
 

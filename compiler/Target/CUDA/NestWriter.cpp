@@ -65,8 +65,7 @@ private:
     auto items = static_cast<double>(plan.sharers);
     for (auto [axis, extent] : llvm::enumerate(nest.getShape()))
       items *= static_cast<double>(llvm::divideCeilSigned(
-          extent == prim::Symbol::Time ? INT32_MAX : assumedExtent(extent, rows),
-          plan.groupPoints(axis)));
+          extent.isLength() ? INT32_MAX : assumedExtent(extent, rows), plan.groupPoints(axis)));
     return items;
   }
 

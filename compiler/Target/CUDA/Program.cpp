@@ -118,12 +118,11 @@ private:
       (loop.getBeyond() ? begin : end) = fmt::format("int({}[0])", context.names.at(limit));
     auto writeLoop = [&] {
       out.line("#pragma unroll 1");
-      out.scope(
-          loop.getReverse()
-              ? fmt::format("for (int {0} = {2} - 1, begin = {1}; {0} >= begin; --{0})", name,
-                            begin, end)
-              : fmt::format("for (int {0} = {1}, end = {2}; {0} < end; ++{0})", name, begin, end),
-          [&] { writeOps(*loop.getBody()); });
+      out.scope(loop.getReverse()
+                    ? fmt::format("for (int {0} = {2} - 1, begin = {1}; {0} >= begin; --{0})", name,
+                                  begin, end)
+                    : fmt::format("for (int {0} = {1}; {0} < {2}; ++{0})", name, begin, end),
+                [&] { writeOps(*loop.getBody()); });
     };
     if (ownerOf(loop) == kernel::Owner::First)
       out.scope("if (blockIdx.x == 0)", writeLoop);

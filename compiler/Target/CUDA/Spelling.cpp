@@ -19,7 +19,7 @@ std::string spell(Type scalar) {
 std::string spell(prim::Extent extent) {
   if (extent == prim::Symbol::Workers)
     return "int(gridDim.x)";
-  return extent == prim::Symbol::Time ? "int(launch.time)" : prim::toString(extent);
+  return extent.isLength() ? "int(launch." + prim::toString(extent) + ")" : prim::toString(extent);
 }
 
 static std::string spellFloat(FloatAttr constant) {

@@ -17,7 +17,10 @@ enum {
   SNN_WORKSPACE_ALIGNMENT = 64,
   /* Extents in a slot's shape that are chosen at run time. */
   SNN_ROWS = -1,
-  SNN_TIME = -2
+  SNN_TIME = -2,
+  /* The `row` of a fault that asks for the step again, with a longer `tape`. */
+  SNN_TAPE_IS_FULL = -2,
+  SNN_FIRST_TAPE = 32
 };
 
 /* A bool takes one byte. */
@@ -81,6 +84,8 @@ typedef struct snn_call {
   /* Results. A step that faults changes no parameter or state, and ends the call. */
   int64_t steps_done;
   snn_fault fault; /* its message is NULL if every step completed */
+  /* Not a result: the most steps that an adaptive solver has room for. Other models ignore it. */
+  int64_t tape;
 } snn_call;
 
 /* Returns once every worker of the call has entered it, and orders their memory accesses. */
@@ -98,7 +103,7 @@ typedef struct snn_schedule {
   double fixed_ns;
   double row_ns;
   double team_ns;
-  /* Reads only the call's `batch_rows` and `time`. */
+  /* Reads only the call's `batch_rows`, `time` and `tape`. */
   int64_t (*workspace_bytes)(const snn_call *call, int32_t workers);
   /* Each of `workers` threads calls this with the same arguments and its own `worker`. The call's
    * results are complete when all have returned. One worker needs no barrier. NULL for CUDA. */

@@ -49,6 +49,7 @@ typedef struct snn_launch {
   long long time;
   int schedule;   /* an index into the artifact's schedules */
   int is_cluster; /* whether the whole grid is one cluster */
+  long long tape;
 } snn_launch;
 
 #endif
