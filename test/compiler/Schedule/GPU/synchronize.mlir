@@ -96,7 +96,7 @@ module @a_loop_that_may_not_run_ends_its_phase attributes {kernel.target = #gpu}
     %a = kernel.slot @a : <f32[time, 8]>
     %b = kernel.slot @b : <f32[8]>
     kernel.steps {
-      kernel.loop beyond limit %limit : <i64[]> (%t) in [time] {
+      kernel.loop beyond limit %limit : !kernel.buffer<i64[]> (%t) in [time] {
         kernel.nest (%i) in [8] {
           %zero = arith.constant 0.0 : f32
           kernel.store %zero, %a[%t, %i] : <f32[time, 8]>
