@@ -66,12 +66,21 @@ static Value unsplit(Value value) {
              : Value();
 }
 
+/// Whether `value` is a broadcast that varies only along leading axes which `merged` has too.
+static bool repeatsAlongMerged(Value value, ArrayRef<prim::Extent> merged) {
+  auto broadcast = value.getDefiningOp<prim::BroadcastOp>();
+  prim::Shape shape = prim::shapeOf(value);
+  int64_t shared = std::ranges::mismatch(shape, merged).in1 - shape.begin();
+  return broadcast &&
+         llvm::all_of(broadcast.getAxes(), [&](int64_t axis) { return axis < shared; });
+}
+
 /// Whether `value` can be had in the shape `merged` with no copy.
 static bool mergesFreely(Value value, ArrayRef<prim::Extent> merged, int depth) {
   if (Value whole = unsplit(value))
     return llvm::equal(prim::shapeOf(whole), merged);
   Operation *op = value.getDefiningOp();
-  if (repeatedScalar(value) || isa_and_present<prim::ReadOp>(op))
+  if (repeatsAlongMerged(value, merged) || isa_and_present<prim::ReadOp>(op))
     return true;
   return op && depth > 0 && op->hasTrait<OpTrait::Elementwise>() && op->hasOneUse() &&
          llvm::all_of(op->getOperands(),
@@ -81,6 +90,8 @@ static bool mergesFreely(Value value, ArrayRef<prim::Extent> merged, int depth) 
 static Value computeMerged(Operation *op, ArrayRef<prim::Extent> merged, prim::Builder &b) {
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) {
     Operation *source = x.getDefiningOp();
+    if (auto broadcast = dyn_cast<prim::BroadcastOp>(source))
+      return b.broadcast(broadcast.getInput(), broadcast.getAxes(), merged);
     return source->hasTrait<OpTrait::Elementwise>() ? computeMerged(source, merged, b)
                                                     : b.reshape(x, merged);
   });

@@ -107,13 +107,18 @@ static Value contractWindows(Lowering &b, Value windows, Value weight, int64_t g
   int64_t positions = prim::staticElements(ArrayRef(shape).drop_front(channel));
   windows = permute(b, windows, llvm::to_vector(llvm::concat<int64_t>(keptAxes, summedAxes)));
 
+  prim::Shape result = shape;
+  result.insert(result.begin() + channel, features);
+
   // With few positions the windows are no larger than the weight's share of the work, so a copy of
-  // them is cheap, and the weight is read as the matrix that it is in memory.
+  // them is cheap, and both factors are then plain matrices.
   if (positions <= features.size()) {
     prim::Shape matrix = prim::shapeOf(weight);
     matrix.truncate(channel);
     matrix.push_back(prim::staticElements(prim::extentsAt(from, summedAxes)));
     weight = b.reshape(weight, matrix);
+    shape.truncate(channel);
+    shape.push_back(positions);
     prim::Shape patches = shape;
     patches.push_back(matrix.back());
     windows = b.reshape(windows, patches);
@@ -123,8 +128,10 @@ static Value contractWindows(Lowering &b, Value windows, Value weight, int64_t g
   int64_t labels = prim::rankOf(windows) + 1;
   Axes weightLabels = llvm::to_vector(llvm::seq<int64_t>(1, channel + 1));
   llvm::append_range(weightLabels, llvm::seq(std::ssize(shape), labels));
-  return prim::ContractOp::create(b, prim::tensorType(shape, getElementTypeOrSelf(weight)), windows,
-                                  prim::otherAxes(channel, labels), weight, weightLabels);
+  Value product =
+      prim::ContractOp::create(b, prim::tensorType(shape, getElementTypeOrSelf(weight)), windows,
+                               prim::otherAxes(channel, labels), weight, weightLabels);
+  return b.reshape(product, result);
 }
 
 static Lowered conv(Lowering &b, ConvOp op) {
