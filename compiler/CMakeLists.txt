@@ -90,6 +90,7 @@ add_library(SmallnnCompiler STATIC
   Transforms/ExpandComposites.cpp
   Transforms/ExpandOptimizer.cpp
   Transforms/ExpandRandom.cpp
+  Transforms/NarrowSlices.cpp
   Transforms/OptimizeScans.cpp
   Transforms/Simplify.cpp
   Transforms/SimplifyElementwise.cpp

@@ -30,6 +30,14 @@ def ExpandOptimizer : Pass<"snn-expand-optimizer", "mlir::ModuleOp"> {
 // On primitives
 //===----------------------------------------------------------------------===//
 
+def NarrowSlices : Pass<"snn-narrow-slices", "mlir::ModuleOp"> {
+  let summary = "Computes only the part of a contraction that a slice keeps";
+  let description = [{
+    Runs before differentiation, so that the gradients shrink too.
+    Example: test/compiler/Transforms/narrow-slices.mlir
+  }];
+}
+
 def Differentiate : Pass<"snn-differentiate", "mlir::ModuleOp"> {
   let summary = "Replaces each prim.grad with the primitives that compute it";
   let description = [{
@@ -83,7 +91,8 @@ def OptimizeScans : Pass<"snn-optimize-scans", "mlir::ModuleOp"> {
 def PrimToKernel : Pass<"snn-prim-to-kernel", "mlir::ModuleOp"> {
   let summary = "Turns each entry into a schedule with one nest for each computing op";
   let description = [{
-    Views become index arithmetic, and axes of size one vanish. Slots are written last.
+    Views become index arithmetic, and axes of size one vanish. Scans, and sums into overlapping
+    places, become loops of nests. Slots are written last.
     Example: test/compiler/Conversion/prim-to-kernel.mlir
   }];
   let dependentDialects = ["smallnn::kernel::KernelDialect"];
@@ -122,7 +131,8 @@ def Fuse : SchedulePass<"snn-fuse"> {
   let summary = "Merges nests, so that values pass in registers";
   let description = [{
     An elementwise nest with one reader is computed inside that reader. Any other joins the nest
-    that produces its operand, as a contraction's epilogue does. Nothing is computed twice.
+    that produces its operand, as a contraction's epilogue does. Only a cheap value that would
+    not fit the first cache is computed again by each of its readers.
     Example: test/compiler/Schedule/fuse.mlir
   }];
 }
@@ -139,6 +149,7 @@ def ChooseLayouts : SchedulePass<"snn-choose-layouts"> {
 def BlockRegisters : SchedulePass<"snn-block-registers"> {
   let summary = "Chooses how many points of each nest are computed together in registers";
   let description = [{
+    Also cuts a tile's long sums into chunks that fit the first cache.
     Example: test/compiler/Schedule/block-registers.mlir
   }];
 }
@@ -177,6 +188,7 @@ def StageOperands : Pass<"snn-stage-operands", "mlir::ModuleOp"> {
   let summary = "Copies the caller's arrays to temporaries that can stay on chip";
   let description = [{
     A resident schedule keeps all state for the whole call, and tiles get their weights once a step.
+    If those do not all fit, each loop gets its own as it begins.
     Inputs are gathered as a tile begins. The loss sum is touched only at a call's two ends.
     Example: test/compiler/Schedule/GPU/stage-operands.mlir
   }];

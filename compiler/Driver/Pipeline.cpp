@@ -16,6 +16,7 @@ void registerDialects(DialectRegistry &registry) {
 static void addDecomposition(OpPassManager &pm) { pm.addPass(createSnnToPrim()); }
 
 static void addDifferentiation(OpPassManager &pm) {
+  pm.addPass(createNarrowSlices());
   pm.addPass(createDifferentiate());
   // After differentiation, which finds the parameters that the optimizer must skip.
   pm.addPass(createExpandOptimizer());

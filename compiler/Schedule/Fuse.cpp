@@ -1,7 +1,9 @@
 #include "compiler/Analysis/Access.h"
+#include "compiler/Analysis/Layout.h"
 #include "compiler/Analysis/NestLoops.h"
 #include "compiler/Passes.h"
 #include "compiler/Schedule/NestBuilder.h"
+#include "compiler/Schedule/Phases.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -15,6 +17,9 @@ namespace {
 
 /// Past this many ops a body spills registers and takes long to compile.
 constexpr size_t kMaxFusedOps = 96;
+
+constexpr size_t kMaxRepeatedOps = 16;
+constexpr int64_t kLargeCaches = 4;
 
 size_t sizeOf(kernel::NestOp nest) { return nest.getBody()->getOperations().size(); }
 
@@ -69,39 +74,67 @@ void recompute(kernel::StoreOp producer, kernel::LoadOp load) {
 
 /// Whether something that `nest` reads is written again by the time `reader` is done.
 bool losesOperands(kernel::NestOp nest, kernel::NestOp reader) {
+  auto precedes = [&](Operation *first, Operation *second) {
+    Operation *outer = first;
+    while (!outer->getBlock()->findAncestorOpInBlock(*second))
+      outer = outer->getParentOp();
+    Operation *other = outer->getBlock()->findAncestorOpInBlock(*second);
+    return outer != other && outer->isBeforeInBlock(other);
+  };
   return llvm::any_of(Effects(nest).reads, [&](Value buffer) {
     return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
-      Operation *writer = nest->getBlock()->findAncestorOpInBlock(*user);
-      return isa<kernel::StoreOp>(user) && writer && nest->isBeforeInBlock(writer) &&
-             !reader->isBeforeInBlock(writer);
+      return isa<kernel::StoreOp>(user) && !precedes(user, nest) && !precedes(reader, user);
     });
   });
 }
 
-/// This is where saving and recomputing are chosen between: an elementwise value with one reader,
-/// such as an activation's slope, is computed by that reader from what the forward pass keeps.
-void inlineIntoReader(kernel::NestOp nest) {
+/// Whether a tile's part of the buffer is far beyond the first cache.
+bool isLarge(Value buffer) {
+  auto schedule = buffer.getParentRegion()->getParentOfType<kernel::ScheduleOp>();
+  auto type = cast<kernel::BufferType>(buffer.getType());
+  return assumedPoints(type.getShape(), schedule.getTypicalRows()) * Layout(buffer).elementBytes >
+         kLargeCaches * kernel::TargetAttr::of(schedule).getFastBytes();
+}
+
+/// Whether computing the nest's value again takes less than reading it back.
+bool isCheaperThanMemory(kernel::NestOp nest, Value result) {
+  auto isSlow = [](Operation &op) {
+    return isTranscendental(&op) || isa<arith::DivFOp, math::SqrtOp>(op);
+  };
+  return isLarge(result) && sizeOf(nest) <= kMaxRepeatedOps &&
+         llvm::none_of(*nest.getBody(), isSlow) &&
+         llvm::count_if(Effects(nest).reads, isLarge) <= 1;
+}
+
+/// This is where saving and recomputing are chosen between. An elementwise value with one reader,
+/// such as an activation's slope, is computed by that reader from what the forward pass keeps. One
+/// that is cheaper than memory is computed by each reader, in later phases too.
+void inlineIntoReaders(kernel::NestOp nest) {
   auto producer = dyn_cast<kernel::StoreOp>(nest.getBody()->back());
   if (!producer || nest.getReduction() || producerOf(producer.getBuffer()) != producer ||
       !llvm::hasSingleElement(nest.getOps<kernel::StoreOp>()))
     return;
-  SmallVector<kernel::LoadOp> loads;
-  for (Operation *user : producer.getBuffer().getUsers())
-    if (auto load = dyn_cast<kernel::LoadOp>(user))
-      loads.push_back(load);
+  auto users =
+      llvm::make_filter_range(producer.getBuffer().getUsers(), llvm::IsaPred<kernel::LoadOp>);
+  auto loads = llvm::map_to_vector(users, llvm::CastTo<kernel::LoadOp>);
   if (loads.empty())
     return;
 
-  kernel::NestOp reader = Access(loads.front()).nest();
-  if (reader->getBlock() != nest->getBlock() || reader.getCommits() ||
-      (sizeOf(nest) * loads.size()) + loads.front()->getBlock()->getOperations().size() >
-          kMaxFusedOps ||
-      losesOperands(nest, reader))
-    return;
-  for (kernel::LoadOp load : loads)
-    if (Access(load).nest() != reader || load.getMap() != loads.front().getMap() ||
-        !llvm::equal(load.getIndices(), loads.front().getIndices()) || repeats(load))
+  bool mayRepeat = isCheaperThanMemory(nest, producer.getBuffer());
+  kernel::LoadOp first = loads.front();
+  for (kernel::LoadOp load : loads) {
+    kernel::NestOp reader = Access(load).nest();
+    bool isNear = reader->getBlock() == nest->getBlock();
+    bool isInOtherPass =
+        isa<kernel::TilesOp>(reader->getParentOp()) && isa<kernel::TilesOp>(nest->getParentOp());
+    bool isOnly = isNear && reader == Access(first).nest() && load.getMap() == first.getMap() &&
+                  llvm::equal(load.getIndices(), first.getIndices());
+    if (!(isOnly || (mayRepeat && (isNear || isInOtherPass))) || repeats(load) ||
+        reader.getCommits() ||
+        (sizeOf(nest) * loads.size()) + load->getBlock()->getOperations().size() > kMaxFusedOps ||
+        losesOperands(nest, reader))
       return;
+  }
   for (kernel::LoadOp load : loads)
     recompute(producer, load);
   nest.erase();
@@ -235,13 +268,14 @@ struct FusePass : impl::FuseBase<FusePass> {
   }
 
   void runOnOperation() override {
-    llvm::for_each(nests(), inlineIntoReader);
+    llvm::for_each(nests(), inlineIntoReaders);
     Merger merger;
     for (kernel::NestOp nest : nests())
       merger.mergeIntoProducers(nest);
     for (auto buffer : llvm::make_early_inc_range(getOperation().getOps<kernel::BufferOp>()))
       if (buffer->use_empty())
         buffer.erase();
+    keepTilesBetweenPhases(getOperation());
   }
 };
 

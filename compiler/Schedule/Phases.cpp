@@ -46,4 +46,14 @@ SmallVector<Phase> sortIntoPhases(Block &block, Block::iterator begin, Block::it
   return phases;
 }
 
+void keepTilesBetweenPhases(kernel::ScheduleOp schedule) {
+  for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
+    auto phases = llvm::map_range(buffer->getUsers(), [](Operation *user) {
+      return user->getParentOfType<kernel::TilesOp>();
+    });
+    buffer.setPerTile(rowsAxisOf(buffer.getType().getShape()) && !buffer.getWholeBatch() &&
+                      !llvm::all_equal(phases));
+  }
+}
+
 } // namespace smallnn

@@ -15,6 +15,9 @@ using NeedsBarrier = llvm::function_ref<bool(mlir::Operation *, mlir::Operation 
 llvm::SmallVector<Phase> sortIntoPhases(mlir::Block &block, mlir::Block::iterator begin,
                                         mlir::Block::iterator end, NeedsBarrier needsBarrier);
 
+/// Marks the rows that one pass over the tiles leaves for a later one.
+void keepTilesBetweenPhases(kernel::ScheduleOp schedule);
+
 /// Ends `phase` with a barrier of this kind.
 template <typename BarrierOp>
 void endWith(const Phase &phase) {

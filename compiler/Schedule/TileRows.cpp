@@ -2,6 +2,7 @@
 #include "compiler/Analysis/NestLoops.h"
 #include "compiler/Passes.h"
 #include "compiler/Schedule/NestBuilder.h"
+#include "compiler/Schedule/Phases.h"
 
 using namespace mlir;
 
@@ -84,17 +85,6 @@ SmallVector<SmallVector<Operation *>> assignPhases(kernel::StepsOp steps) {
     phases[phase].push_back(&op);
   }
   return phases;
-}
-
-/// Marks the rows that one phase leaves for a later one.
-void keepTilesBetweenPhases(kernel::ScheduleOp schedule) {
-  for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
-    auto phases = llvm::map_range(buffer->getUsers(), [](Operation *user) {
-      return user->getParentOfType<kernel::TilesOp>();
-    });
-    buffer.setPerTile(rowsAxisOf(buffer.getType().getShape()) && !buffer.getWholeBatch() &&
-                      !llvm::all_equal(phases));
-  }
 }
 
 /// The caller's array that some loop takes its limit from, or null.

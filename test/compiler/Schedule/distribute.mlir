@@ -83,3 +83,37 @@ module @long_nests_split_and_scalars_repeat attributes {kernel.target = #avx2} {
     }
   }
 }
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @only_a_long_nest_in_a_loop_is_worth_a_barrier
+// CHECK: kernel.loop
+// CHECK-NEXT: kernel.nest on first
+// CHECK-NOT: kernel.barrier
+// CHECK: kernel.loop
+// CHECK-NEXT: kernel.nest on split
+// CHECK: kernel.barrier
+// CHECK-NEXT: }
+// CHECK-NEXT: kernel.barrier
+module @only_a_long_nest_in_a_loop_is_worth_a_barrier attributes {kernel.target = #avx2} {
+  kernel.schedule train {
+    %short = kernel.slot @short : <f32[2000]>
+    %long = kernel.slot @long : <f32[100000]>
+    kernel.steps {
+      kernel.loop (%t) in [time] {
+        kernel.nest (%i) in [2000] {
+          %0 = kernel.load %short[%i] : <f32[2000]>
+          kernel.store %0, %short[%i] : <f32[2000]>
+        }
+      }
+      kernel.loop (%t) in [time] {
+        kernel.nest (%i) in [100000] {
+          %0 = kernel.load %long[%i] : <f32[100000]>
+          kernel.store %0, %long[%i] : <f32[100000]>
+        }
+      }
+    }
+  }
+}

@@ -170,3 +170,62 @@ module @an_update_waits_for_the_readers_of_its_weights attributes {kernel.target
     }
   }
 }
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @a_value_is_not_computed_after_its_operand_has_changed
+// CHECK: arith.negf
+// CHECK: kernel.store %{{.*}}[%{{.*}} + 1]
+module @a_value_is_not_computed_after_its_operand_has_changed attributes {kernel.target = #avx2} {
+  kernel.schedule train {
+    %carried = kernel.buffer : <f32[8]>
+    %negated = kernel.buffer : <f32[8]>
+    %y = kernel.slot @y : <f32[8]>
+    kernel.steps {
+      kernel.nest (%i) in [8] {
+        %0 = kernel.load %carried[%i] : <f32[8]>
+        %1 = arith.negf %0 : f32
+        kernel.store %1, %negated[%i] : <f32[8]>
+      }
+      kernel.nest (%i) in [7] {
+        %0 = arith.constant 0.0 : f32
+        kernel.store %0, %carried[%i + 1] : <f32[8]>
+      }
+      kernel.nest (%i) in [8] {
+        %0 = kernel.load %negated[%i] : <f32[8]>
+        kernel.store %0, %y[%i] : <f32[8]>
+      }
+    }
+  }
+}
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @the_pieces_of_a_concatenation_share_a_nest
+// CHECK: kernel.nest
+// CHECK-NOT: kernel.nest
+module @the_pieces_of_a_concatenation_share_a_nest attributes {kernel.target = #avx2} {
+  kernel.schedule train {
+    %x = kernel.slot @x : <f32[8]>
+    %common = kernel.buffer : <f32[8]>
+    %joined = kernel.buffer : <f32[16]>
+    kernel.steps {
+      kernel.nest (%i) in [8] {
+        %0 = kernel.load %x[%i] : <f32[8]>
+        kernel.store %0, %common[%i] : <f32[8]>
+      }
+      kernel.nest (%i) in [8] {
+        %0 = kernel.load %common[%i] : <f32[8]>
+        kernel.store %0, %joined[%i] : <f32[16]>
+      }
+      kernel.nest (%i) in [8] {
+        %0 = kernel.load %common[%i] : <f32[8]>
+        kernel.store %0, %joined[%i + 8] : <f32[16]>
+      }
+    }
+  }
+}

@@ -79,3 +79,44 @@ module @rows_that_need_a_reduction_take_a_second_pass attributes {kernel.target 
     }
   }
 }
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @each_tile_starts_its_loop_anew_and_has_its_own_limit
+// CHECK: sorted_by = @lengths
+// CHECK-NOT: workers
+// CHECK: kernel.tiles {
+// CHECK:   arith.constant 0.0
+// CHECK:   kernel.reduce max
+// CHECK:   kernel.loop limit
+module @each_tile_starts_its_loop_anew_and_has_its_own_limit attributes {kernel.target = #avx2} {
+  kernel.schedule train attributes {row_capacity = 64} {
+    %lengths = kernel.slot @lengths : <i64[rows]>
+    %limit = kernel.buffer : <i64[]>
+    %clock = kernel.buffer : <f32[]>
+    kernel.steps {
+      kernel.nest () in [] {
+        %0 = arith.constant 0.0 : f32
+        kernel.store %0, %clock[] : <f32[]>
+      }
+      kernel.nest () in [] {
+        %0 = kernel.reduce max -> f64 (%r) in [rows] {
+          %1 = kernel.load %lengths[%r] : <i64[rows]>
+          %2 = arith.sitofp %1 : i64 to f64
+          kernel.yield %2 : f64
+        }
+        %3 = arith.fptosi %0 : f64 to i64
+        kernel.store %3, %limit[] : <i64[]>
+      }
+      kernel.loop limit %limit : !kernel.buffer<i64[]> (%t) in [time] {
+        kernel.nest () in [] {
+          %0 = kernel.load %clock[] : <f32[]>
+          %1 = math.exp %0 : f32
+          kernel.store %1, %clock[] : <f32[]>
+        }
+      }
+    }
+  }
+}

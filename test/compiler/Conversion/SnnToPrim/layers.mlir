@@ -36,7 +36,7 @@ snn.model @a_layer_in_a_scan_is_read_outside_it {
 // CHECK-LABEL: module @only_a_convolution_with_few_positions_copies_its_windows
 // CHECK:       prim.entry predict
 // CHECK:         prim.contract {{.*}} (tensor<?x4x4x1x2x2xf32, #rows>, tensor<2x1x2x2xf32>)
-// CHECK:         prim.contract {{.*}} (tensor<?x3x3x8xf32, #rows>, tensor<9x8xf32>)
+// CHECK:         prim.contract {{.*}} (tensor<?x9x8xf32, #rows>, tensor<9x8xf32>)
 snn.model @only_a_convolution_with_few_positions_copies_its_windows {
   %x = input "x" : f32[rows, 1, 5, 5]
   %a = conv "a" %x, features = 2, kernel = 2

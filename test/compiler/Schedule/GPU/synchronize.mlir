@@ -84,13 +84,13 @@ module @a_commit_has_syncs_on_both_sides attributes {kernel.target = #gpu} {
 
 #gpu = #kernel.target<vector_bytes = 16, registers = 128, fast_bytes = 101376, local_bytes = 101376, threads = 256>
 
-// CHECK-LABEL: module @a_loop_that_may_not_run_ends_its_phase
+// CHECK-LABEL: module @a_loop_with_a_limit_ends_its_phase
 // CHECK: kernel.loop beyond
 // CHECK: kernel.sync
 // CHECK-NEXT: }
 // CHECK-NEXT: kernel.sync
 // CHECK-NEXT: kernel.nest
-module @a_loop_that_may_not_run_ends_its_phase attributes {kernel.target = #gpu} {
+module @a_loop_with_a_limit_ends_its_phase attributes {kernel.target = #gpu} {
   kernel.schedule predict {
     %limit = kernel.slot @limit : <i64[]>
     %a = kernel.slot @a : <f32[time, 8]>

@@ -1,4 +1,4 @@
-// RUN: smallnn-opt %s --snn-expand-math | FileCheck %s
+// RUN: smallnn-opt %s --split-input-file --snn-expand-math | FileCheck %s
 
 // CHECK-LABEL: func.func @single_precision_stays_in_vectors
 // CHECK-NOT: {{math.(tanh|exp|log)|call}}
@@ -30,4 +30,20 @@ func.func @double_precision_and_sines_call_the_c_library(%x: vector<2xf64>, %y: 
 func.func @a_maximum_keeps_either_nan(%a: f32, %b: f32) -> f32 {
   %0 = arith.maximumf %a, %b : f32
   return %0 : f32
+}
+
+// -----
+
+// CHECK-LABEL: module @whole_registers_go_to_the_vector_library
+// CHECK: call @_ZGVdN4v_tanh(
+// CHECK: call @_ZGVbN4vv_powf(
+// CHECK-COUNT-8: call @exp(
+module @whole_registers_go_to_the_vector_library attributes {cpu.vector_library_bytes = 32} {
+  func.func @f(%x: vector<4xf64>, %y: vector<4xf32>, %wide: vector<8xf64>)
+      -> (vector<4xf64>, vector<4xf32>, vector<8xf64>) {
+    %0 = math.tanh %x : vector<4xf64>
+    %1 = math.powf %y, %y : vector<4xf32>
+    %2 = math.exp %wide : vector<8xf64>
+    return %0, %1, %2 : vector<4xf64>, vector<4xf32>, vector<8xf64>
+  }
 }
