@@ -104,11 +104,16 @@ static bool lanesOutgrowCache(const NestLoops &loops, int64_t laneAxis) {
 SmallVector<int64_t> NestLoops::order(std::optional<int64_t> laneAxis) const {
   SmallVector<int64_t> nesting = llvm::to_vector(llvm::seq(rank));
   auto isLanes = [&](int64_t axis) { return axis == laneAxis; };
-  // A contraction sweeps all rows past each few weights, which then stay in the first cache.
-  // Anything else walks memory in order.
-  if (auto rows = rowsAxisOf(ArrayRef(extents).take_front(rank)); reduction && rows)
-    std::ranges::stable_partition(nesting, [&](int64_t axis) { return axis != rows; });
-  else if (reduction && laneAxis && lanesOutgrowCache(*this, *laneAxis))
+  // A contraction sweeps all rows past each few weights, which then stay in the first cache. It
+  // finishes one position of the rows, in time or in an image, before the next. Anything else walks
+  // memory in order.
+  if (auto rows = rowsAxisOf(ArrayRef(extents).take_front(rank)); reduction && rows) {
+    uint64_t positions = 0;
+    for (auto load : kernel::ReduceOp(reduction).getOps<kernel::LoadOp>())
+      positions |= variesWith(load, *rows) ? axesOf(load) : 0;
+    std::ranges::stable_sort(
+        nesting, {}, [&](int64_t axis) { return axis == rows ? 2 : !(positions >> axis & 1); });
+  } else if (reduction && laneAxis && lanesOutgrowCache(*this, *laneAxis))
     std::ranges::stable_partition(nesting, isLanes);
   else
     std::ranges::stable_partition(nesting, std::not_fn(isLanes));
