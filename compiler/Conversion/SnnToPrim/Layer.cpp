@@ -56,22 +56,23 @@ Lowered dropOut(Lowering &b, Value x, Attribute chance, bool training, ArrayRef<
   return b.select(kept, b.mul(x, scale), 0.0);
 }
 
-Lowered checkIndices(Lowering &b, Value written, prim::Extent extent, StringRef noun, bool wrap) {
-  Lowered indices = b.literalOf(written) ? b.convertOperand(written, b.getI64Type()) : written;
-  if (failed(indices))
+Lowered checkIndices(Lowering &b, Value indices, prim::Extent extent, StringRef noun, bool wrap) {
+  Lowered typed = b.literalOf(indices) ? b.convertOperand(indices, b.getI64Type()) : indices;
+  if (failed(typed))
     return failure();
-  if (!getElementTypeOrSelf(*indices).isInteger(64))
-    return b.error() << "needs i64 indices, but got " << spellType(*indices);
+  indices = *typed;
+  if (!getElementTypeOrSelf(indices).isInteger(64))
+    return b.error() << "needs i64 indices, but got " << spellType(indices);
 
   Value size = b.countElements(extent, b.getI64Type());
-  Value counted = *indices;
+  Value counted = indices;
   if (wrap)
     counted = b.select(b.compare(arith::CmpIPredicate::slt, counted, 0.0), plus(b, counted, size),
                        counted);
   std::string first = wrap ? "-" + prim::toString(extent) : "0";
   std::string last =
       extent.isStatic() ? std::to_string(extent.size() - 1) : prim::toString(extent) + " - 1";
-  b.check(isWithin(b, counted, 0.0, minus(b, size, 1.0)), *indices,
+  b.check(isWithin(b, counted, 0.0, minus(b, size, 1.0)), indices,
           noun + " is outside " + first + " to " + last);
   return counted;
 }
