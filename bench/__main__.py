@@ -1,4 +1,4 @@
-"""Times smallnn beside PyTorch and JAX. Fails if their losses differ."""
+"""Times smallnn beside PyTorch, JAX and ONNX Runtime. Fails if their losses differ."""
 
 import argparse
 import json
@@ -7,15 +7,17 @@ import sys
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from statistics import median
 from subprocess import CalledProcessError
 
 from bench.binding import SmallnnError
-from bench.engines import PEERS, SMALLNN, VARIANTS, Settings
+from bench.engines import OURS, PEERS, TRAINERS, Engine, Settings
 from bench.measure import measure_limits, measure_memory, time_engines
 from bench.results import Result, compare, format_result
 from bench.worker import Worker
+from bench.workload import Workload
 from bench.workloads import GROUPS, NAMED, select
 
 
@@ -31,14 +33,21 @@ def parse_arguments() -> argparse.Namespace:
         f" or a group: {', '.join(GROUPS)}",
     )
     add("--threads", type=int, default=1, metavar="N", help="cores for each engine (default: 1)")
-    add("--cpu", default="native", metavar="NAME", help="smallnnc's --cpu")
-    add("--also", action="append", default=[], choices=VARIANTS, help="time smallnn this way too")
+    add(
+        "--cpu",
+        default="native",
+        metavar="NAME",
+        help="smallnnc's --cpu, where Python does not run the step",
+    )
+    add("--also", action="append", default=[], choices=TRAINERS, help="train this way too")
     peers = parser.add_mutually_exclusive_group()
     peers.add_argument("--peer", action="append", choices=PEERS, help="only this peer")
     peers.add_argument("--alone", action="store_true", help="no peers, and no memory figures")
     add("--seconds", type=float, default=1.5, help="for each engine and workload (default: 1.5)")
     add("--rounds", type=int, default=9, help="turns that this time is split into (default: 9)")
+    add("--no-memory", action="store_true", help="leave out the memory figures")
     add("--json", action="store_true", help="print JSON instead of the table")
+    add("--save", type=Path, metavar="FILE", help="also write the JSON here, for bench.chart")
     add(
         "--build",
         type=Path,
@@ -59,31 +68,43 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def choose_engines(
+    workload: Workload, arguments: argparse.Namespace
+) -> tuple[list[Engine], list[Engine]]:
+    """Ours, and the peers."""
+    also = arguments.also if workload.loss else []
+    wanted = [] if arguments.alone else arguments.peer or PEERS
+    ours = [engine for name, engine in OURS.items() if name in (*workload.engines, *also)]
+    return ours, [PEERS[name] for name in workload.peers if name in wanted]
+
+
 def run(arguments: argparse.Namespace) -> list[Result]:
     settings = Settings(arguments.build.resolve(), arguments.threads, arguments.cpu)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: settings.threads])
-    ours = [SMALLNN, *(engine for name, engine in VARIANTS.items() if name in arguments.also)]
-    chosen_peers = [] if arguments.alone else arguments.peer or PEERS
-    peers = [engine for name, engine in PEERS.items() if name in chosen_peers]
-
     results: list[Result] = []
     memory = {}
     with ExitStack() as stack:
-        workers = [stack.enter_context(Worker(engine)) for engine in ours + peers]
+        worker_for = cache(lambda engine: stack.enter_context(Worker(engine)))
         for make in arguments.workloads:
             workload = make()
+            ours, peers = choose_engines(workload, arguments)
+            workers = [worker_for(engine) for engine in ours + peers]
             timings = time_engines(workload, workers, settings, arguments.rounds, arguments.seconds)
             limits = measure_limits(workload, settings)
             for engine in ours:
-                results.append(compare(workload, engine, timings, limits))
+                result = compare(workload, engine, timings, limits)
                 if not arguments.json:
-                    print(format_result(results[-1], with_header=len(results) == 1), flush=True)
-            if workload.name in NAMED and not arguments.alone:
+                    print(format_result(result, results[-1] if results else None), flush=True)
+                results.append(result)
+            if workload.name in NAMED and not (arguments.alone or arguments.no_memory):
                 memory[workload.name] = measure_memory(workload, settings)
 
+    heading = {"threads": settings.threads, "cpu": settings.cpu, "peak_rss_mb": memory}
+    report = json.dumps(heading | {"results": [asdict(result) for result in results]}, indent=2)
+    if arguments.save:
+        arguments.save.write_text(report + "\n")
     if arguments.json:
-        report = {"threads": settings.threads, "cpu": settings.cpu, "peak_rss_mb": memory}
-        print(json.dumps(report | {"results": [asdict(result) for result in results]}, indent=2))
+        print(report)
         return results
     peak = median(result.limits.peak_gflops for result in results)
     print(f"\nFMA peak of {settings.threads} core(s): {peak:.0f} GFLOP/s")

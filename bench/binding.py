@@ -108,6 +108,14 @@ class Description:
     slots: list[Slot]
     schedules: list[Schedule]
 
+    @property
+    def entries(self) -> set[Entry]:
+        return {schedule.entry for schedule in self.schedules}
+
+    @property
+    def main_entry(self) -> Entry:
+        return Entry.TRAIN if Entry.TRAIN in self.entries else Entry.PREDICT
+
     def slots_of(self, *roles: Role) -> list[Slot]:
         return [slot for slot in self.slots if slot.role in roles]
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from bench.engines import Engine, Settings, smallnn
 from bench.worker import Worker
-from bench.workloads import Workload
+from bench.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -77,17 +77,30 @@ def measure_limits(workload: Workload, settings: Settings) -> Limits:
     footprint = math.ceil((workload.state_bytes + workload.batch_bytes) / settings.threads)
     output = subprocess.check_output([settings.build / "bin" / "smallnn-peak", str(footprint)])
     flop_rate, byte_rate = (float(rate) * settings.threads for rate in output.split())
-    traffic = 2 * workload.state_bytes + workload.batch_bytes
+    traffic = (2 if workload.loss else 1) * workload.state_bytes + workload.batch_bytes
     floor = max(workload.flops / flop_rate, traffic / byte_rate)
     return Limits(flop_rate / 1e9, byte_rate / 1e9, floor * 1e6)
 
 
+def _write_models(workload: Workload, settings: Settings, folder: Path) -> list[Path]:
+    """A captured text has no initial weights, so only its exported form can run by itself."""
+    if workload.source:
+        source = smallnn.write_source(workload, settings, folder)
+        return [smallnn.run_compiler(source, settings), source]
+    from bench.engines.smallnn_python import compile_step  # It imports PyTorch.
+
+    step, training = compile_step(workload, settings)
+    step.export(path := folder / "step.so", *training.batches[0], cpu=settings.cpu)
+    return [path]
+
+
 def measure_memory(workload: Workload, settings: Settings) -> dict[str, float]:
-    """smallnn-run's peak resident megabytes, when it trains from step.so and from model.mlir."""
+    """smallnn-run's peak resident megabytes, when it runs from step.so and from model.mlir."""
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
+        task = f"--epochs={workload.epochs_per_call}"
         options = [
-            f"--epochs={workload.epochs_per_call}",
+            task if workload.loss else f"--predict=output={folder}/output.npy",
             f"--batch-size={workload.batch_rows}",
             f"--threads={settings.threads}",
         ]
@@ -98,9 +111,8 @@ def measure_memory(workload: Workload, settings: Settings) -> dict[str, float]:
         # Through `time`, since a direct child's peak starts from the size of this process.
         report = folder / "kibibytes"
         run = ["time", "--format=%M", f"--output={report}", f"{settings.build}/bin/smallnn-run"]
-        source = smallnn.write_source(workload, folder)
         megabytes = {}
-        for model in (smallnn.run_compiler(source, settings), source):
+        for model in _write_models(workload, settings, folder):
             subprocess.run([*run, model, *options], check=True, stdout=subprocess.DEVNULL)
             megabytes[model.name] = int(report.read_text()) * 1024 / 1e6
         return megabytes

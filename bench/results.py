@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bench.engines import PEERS, Engine
 from bench.measure import Limits, Timing
-from bench.workloads import Workload
+from bench.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Result:
     losses_agree: bool | None  # None if there is nothing to compare with
 
 
-def losses_agree(ours: Timing, theirs: Timing, steps: int, *, tf32: bool = False) -> bool:
+def losses_agree(ours: Timing, theirs: Timing, workload: Workload, *, tf32: bool = False) -> bool:
     # Engines differ only in rounding, but that can flip a relu, and training amplifies it.
-    tolerance = (1e-3 if tf32 else 1e-5) + 4e-6 * steps
+    tolerance = max(workload.tolerance, 1e-3 * tf32) + 4e-6 * workload.steps_per_epoch
     pairs = zip(ours.first_losses, theirs.first_losses, strict=True)
     return all(math.isfinite(a) and math.isclose(a, b, rel_tol=tolerance) for a, b in pairs)
 
@@ -38,7 +38,7 @@ def compare(
     timing = timings[engine]
     peers = {name: timings[peer] for name, peer in PEERS.items() if peer in timings}
     checks = [
-        losses_agree(timing, theirs, workload.steps_per_epoch)
+        losses_agree(timing, theirs, workload)
         for other, theirs in timings.items()
         if other != engine and other.keeps_order and engine.keeps_order
     ]
@@ -66,7 +66,9 @@ def format_line(workload: str, engine: str, cells: Sequence[str]) -> str:
     return f"{workload:<18}{engine:<16}" + "".join(f"{cell:>10}" for cell in cells)
 
 
-def format_result(result: Result, *, with_header: bool) -> str:
+def format_result(result: Result, previous: Result | None) -> str:
+    """With a header, unless the previous row has the same peers."""
+    with_header = not previous or [*previous.peers] != [*result.peers]
     cells = {"us/step": format_number(result.timing.step_us)}
     for name, peer in result.peers.items():
         cells[f"{name} us"] = format_number(peer.step_us)

@@ -11,7 +11,7 @@ from statistics import median
 from typing import Self, TypeVar
 
 from bench.engines import Engine, Settings, Trainer
-from bench.workloads import Workload
+from bench.workload import Workload
 
 T = TypeVar("T")
 

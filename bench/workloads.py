@@ -1,141 +1,154 @@
-"""What is timed: networks, with their data and initial parameters."""
+"""The workloads by name, each with its network and data."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import pairwise
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
+from numpy.random import Generator
 
+from bench import networks
 from bench.binding import Arrays
-from bench.layers import Activation, Layer, Linear
+from bench.layers import Activation, CellLoop, Linear, Lstm, Recurrent
+from bench.networks import RELU, TANH, mlp
+from bench.workload import Workload
 
 MODELS = Path(__file__).with_name("models")
-LEARNING_RATE = 1e-3
+VOCABULARY, WORDS, TOPICS = 10_000, 80, 5
+_IMAGE_PEERS = ("torch", "nhwc", "jax")
 
 
-@dataclass(frozen=True)
-class Workload:
-    """Adam lowers `loss` between data["y"] and `layers` applied to the joined `features`."""
-
-    name: str
-    layers: Sequence[Layer]
-    loss: Literal["mse", "cross_entropy"]
-    data: Arrays  # a whole number of batches
-    batch_rows: int
-    epochs_per_call: int  # for engines whose loop is native; enough to hide the call's own cost
-    features: Sequence[str] = ("x",)
-    source: Path | None = None  # written by hand, or else generated from `layers`
-
-    @cached_property
-    def parameters(self) -> Arrays:
-        rng = np.random.default_rng(1)
-        return {k: v for layer in self.layers for k, v in layer.initialize(rng).items()}
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return len(self.data["y"]) // self.batch_rows
-
-    @property
-    def batched_data(self) -> Arrays:
-        """The data with a leading axis of steps."""
-        return {k: v.reshape(-1, self.batch_rows, *v.shape[1:]) for k, v in self.data.items()}
-
-    @property
-    def batches(self) -> list[Arrays]:
-        data = self.batched_data
-        return [{k: v[step] for k, v in data.items()} for step in range(self.steps_per_epoch)]
-
-    @property
-    def flops(self) -> int:
-        """In a step's matrix products."""
-        layers = enumerate(self.layers)
-        return 2 * self.batch_rows * sum(x.multiply_adds(input_gradient=i > 0) for i, x in layers)
-
-    @property
-    def state_bytes(self) -> int:
-        """The parameters and Adam's two moments."""
-        return 3 * sum(parameter.nbytes for parameter in self.parameters.values())
-
-    @property
-    def batch_bytes(self) -> int:
-        return sum(self.data[name][: self.batch_rows].nbytes for name in (*self.features, "y"))
+def labelled(rng: Generator, classes: int, *shape: int) -> Arrays:
+    x = rng.standard_normal(shape, np.float32)
+    return {"x": x, "y": x.reshape(len(x), -1)[:, :classes].argmax(axis=1)}
 
 
-def mlp(widths: Sequence[int], activation: Activation, prefix: str = "") -> list[Layer]:
-    """Numbered as in a torch.nn.Sequential."""
-    layers: list[Layer] = []
-    for inputs, outputs in pairwise(widths):
-        layers += [Linear(f"{prefix}{len(layers)}", inputs, outputs), activation]
-    return layers[:-1]
+def series(rng: Generator, rows: int, steps: int, width: int) -> Arrays:
+    x = rng.standard_normal((rows, steps, width), np.float32)
+    return {"x": x, "y": x[:, -3:, :1].sum(axis=1)}
 
 
-def tiny_mlp(rng: np.random.Generator) -> Workload:
+def sentences(rng: Generator, rows: int) -> Arrays:
+    """From 1 to WORDS words that follow Zipf's law, padded on the right with 0."""
+    odds = 1 / np.arange(1, VOCABULARY)
+    x = 1 + rng.choice(len(odds), (rows, WORDS), p=odds / odds.sum())
+    x[np.arange(WORDS) >= rng.integers(1, WORDS + 1, (rows, 1))] = 0
+    return {"x": x, "y": x[:, 0] % TOPICS}
+
+
+def _from_file(workload: Workload) -> Workload:
+    return replace(workload, source=MODELS / f"{workload.name}.mlir", engines=("smallnn",))
+
+
+def tiny_mlp(name: str, rng: Generator) -> Workload:
     shapes = {"data1": (1,), "data2": (1,), "data3": (1,), "data4": (10, 5)}
-    data = {name: rng.random((100, *shape), np.float32) for name, shape in shapes.items()}
-    return Workload(
-        "tiny_mlp",
-        mlp([2, 10, 1], Activation("relu"), prefix="net."),
-        "mse",
-        data | {"y": data["data1"] * data["data2"]},
-        batch_rows=4,
-        epochs_per_call=100,
-        features=("data1", "data2"),
-        source=MODELS / "tiny_mlp.mlir",
-    )
+    data = {key: rng.random((100, *shape), np.float32) for key, shape in shapes.items()}
+    data["y"] = data["data1"] * data["data2"]
+    layers, features = mlp([2, 10, 1], RELU), ("data1", "data2")
+    return _from_file(Workload(name, layers, "mse", data, 4, 100, features))
 
 
-def matexp_mlp(rng: np.random.Generator) -> Workload:
+def matexp_mlp(name: str, rng: Generator) -> Workload:
     matrices = rng.standard_normal((10_000, 2, 2))
     values, vectors = np.linalg.eig(matrices)
     exponentials = (vectors * np.exp(values)[:, None]) @ np.linalg.inv(vectors)
     x, y = (m.real.reshape(-1, 4).astype(np.float32) for m in (matrices, exponentials))
-    return Workload(
-        "matexp_mlp",
-        mlp([4, 32, 16, 4], Activation("tanh")),
-        "mse",
-        {"x": x, "y": y},
-        batch_rows=len(x),
-        epochs_per_call=20,
-        source=MODELS / "matexp_mlp.mlir",
-    )
+    layers = mlp([4, 32, 16, 4], TANH)
+    return _from_file(Workload(name, layers, "mse", {"x": x, "y": y}, len(x), epochs_per_call=20))
 
 
-def mlp64(rng: np.random.Generator) -> Workload:
-    x = rng.standard_normal((8192, 32), np.float32)
-    return Workload(
-        "mlp64",
-        mlp([32, 64, 64, 10], Activation("relu")),
-        "cross_entropy",
-        {"x": x, "y": x[:, :10].argmax(axis=1)},
-        batch_rows=64,
-        epochs_per_call=5,
-        source=MODELS / "mlp64.mlir",
-    )
+def mlp64(name: str, rng: Generator) -> Workload:
+    layers, data = mlp([32, 64, 64, 10], RELU), labelled(rng, 10, 8192, 32)
+    return _from_file(Workload(name, layers, "cross_entropy", data, 64, epochs_per_call=5))
 
 
-def square_mlp(width: int, batch_rows: int, rng: np.random.Generator) -> Workload:
+def square_mlp(width: int, batch_rows: int, name: str, rng: Generator) -> Workload:
     """The input, two hidden layers and the output all have the same width."""
     steps = min(max(4096 // batch_rows, 8), 128)
     x = rng.standard_normal((steps * batch_rows, width), np.float32)
-    workload = Workload(
-        f"mlp{width}_b{batch_rows}",
-        mlp([width] * 4, Activation("relu")),
-        "mse",
-        {"x": x, "y": np.sin(np.roll(x, 1, axis=1))},
-        batch_rows,
-        epochs_per_call=1,
-    )
+    data = {"x": x, "y": np.sin(np.roll(x, 1, axis=1))}
+    workload = Workload(name, mlp([width] * 4, RELU), "mse", data, batch_rows, engines=("smallnn",))
     return replace(workload, epochs_per_call=min(math.ceil(1e9 / (steps * workload.flops)), 40))
 
 
-NAMED = {make.__name__: make for make in (tiny_mlp, matexp_mlp, mlp64)}
+def forecaster(
+    layer: Recurrent, steps: int, batch_rows: int, rows: int, name: str, rng: Generator
+) -> Workload:
+    data = series(rng, rows, steps, layer.inputs)
+    return Workload(name, [layer, Linear(layer.features, 1)], "mse", data, batch_rows)
+
+
+def text_lstm(batch_rows: int, rows: int, name: str, rng: Generator) -> Workload:
+    """Each engine draws its own dropout masks, so their losses are only near each other."""
+    layers, data = networks.text_classifier(VOCABULARY, TOPICS), sentences(rng, rows)
+    return Workload(name, layers, "cross_entropy", data, batch_rows, tolerance=5e-3)
+
+
+def lenet5(name: str, rng: Generator) -> Workload:
+    data = labelled(rng, 10, 4096, 1, 28, 28)
+    return Workload(name, networks.lenet5(), "cross_entropy", data, 128, peers=_IMAGE_PEERS)
+
+
+def policy_train(name: str, rng: Generator) -> Workload:
+    data = labelled(rng, 4, 1024, 1, 4, 4)
+    return Workload(name, networks.policy(), "cross_entropy", data, 32, peers=_IMAGE_PEERS)
+
+
+def policy_infer(name: str, rng: Generator) -> Workload:
+    layers = [*networks.policy(), Activation("softmax")]
+    data = {"x": rng.standard_normal((256, 1, 4, 4), np.float32)}
+    peers = (*_IMAGE_PEERS, "onnx")
+    return Workload(name, layers, None, data, 1, engines=("python-step", "c"), peers=peers)
+
+
+def batch_norm_cnn(name: str, rng: Generator) -> Workload:
+    data = labelled(rng, 10, 800, 1, 28, 28)
+    return Workload(name, networks.batch_norm_cnn(), "cross_entropy", data, 100, peers=_IMAGE_PEERS)
+
+
+def tcn(name: str, rng: Generator) -> Workload:
+    data = series(rng, 256, 128, 4)
+    channels_first = {**data, "x": data["x"].transpose(0, 2, 1).copy()}
+    return Workload(name, networks.tcn(4, width=32, blocks=5), "mse", channels_first, 32)
+
+
+def char_transformer(name: str, rng: Generator) -> Workload:
+    text = rng.integers(0, 3, (256, 33)).cumsum(axis=1) * 7 % 65
+    data = {"x": text[:, :-1].copy(), "y": text[:, 1:].copy()}
+    layers = networks.transformer(65, length=32, width=64, heads=4, blocks=4)
+    return Workload(name, layers, "cross_entropy", data, 16)
+
+
+Maker = Callable[[str, Generator], Workload]
+
+
+def _by_name(*makers: Maker) -> dict[str, Maker]:
+    return {make.__name__: make for make in makers}
+
+
+FAMILIES: dict[str, dict[str, Maker]] = {
+    "dense": _by_name(tiny_mlp, matexp_mlp, mlp64),
+    "sequences": {
+        "cell_lstm": partial(forecaster, CellLoop(4, 16), 30, 32, 1024),
+        "text_lstm_b8": partial(text_lstm, 8, 512),
+        "text_lstm_b64": partial(text_lstm, 64, 1024),
+        "text_lstm_b1024": partial(text_lstm, 1024, 2048),
+        "wide_lstm": partial(forecaster, Lstm(100, 128, layers=2), 20, 1000, 2000),
+    },
+    "images": _by_name(lenet5, policy_train, policy_infer),
+    "others": {
+        **_by_name(tcn, batch_norm_cnn, char_transformer),
+        "builtin_lstm": partial(forecaster, Lstm(32, 64), 50, 64, 512),
+        "gated_cell": partial(forecaster, CellLoop(32, 64, kind="gated"), 50, 64, 512),
+    },
+}
+NAMED = {name: make for family in FAMILIES.values() for name, make in family.items()}
 GRID = [f"mlp{width}_b{rows}" for width in (7, 50, 100, 512) for rows in (1, 32, 1000)]
-GROUPS = {"named": [*NAMED], "grid": GRID, "all": [*NAMED, *GRID]}
+GROUPS = {name: [*family] for name, family in FAMILIES.items()}
+GROUPS |= {"named": [*NAMED], "grid": GRID, "all": [*NAMED, *GRID]}
 
 
 def select(name: str) -> list[Callable[[], Workload]]:
@@ -144,8 +157,8 @@ def select(name: str) -> list[Callable[[], Workload]]:
         return [make for member in GROUPS[name] for make in select(member)]
     rng = np.random.default_rng(0)
     if name in NAMED:
-        return [partial(NAMED[name], rng)]
+        return [partial(NAMED[name], name, rng)]
     if match := re.fullmatch(r"mlp([1-9]\d*)_b([1-9]\d*)", name):
-        return [partial(square_mlp, int(match[1]), int(match[2]), rng)]
+        return [partial(square_mlp, int(match[1]), int(match[2]), name, rng)]
     choices = ", ".join([*NAMED, "mlp<WIDTH>_b<BATCH>", *GROUPS])
     raise ValueError(f"there is no workload '{name}'; choose from {choices}")

@@ -28,11 +28,11 @@ PARTS = {
     "launches": 20,
     "profiler": 60,
     "jit": 60,
-    "speed": 180,
+    "speed": 300,
     "memcheck": 60,
     "racecheck": 90,
 }
-TOTAL_SECONDS = 470
+TOTAL_SECONDS = 570
 
 
 def parse_arguments(manifest: Any) -> argparse.Namespace:
@@ -108,7 +108,7 @@ def run_part(
     part: str, seconds: float, arguments: argparse.Namespace, manifest: Any, log: Log
 ) -> None:
     report = partial(log.add, part)
-    models = [name for name in manifest["models"] if name in (arguments.model or [name])]
+    models = arguments.model or manifest["timed" if part == "speed" else "checked"]
     try:
         if seconds <= 0:
             report("", Finding("", "FAILED", "the time ran out before this part"))

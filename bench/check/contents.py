@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bench.binding import Model, SmallnnError
-from bench.workloads import NAMED
+from bench.binding import Arrays, Model, SmallnnError
+from bench.workloads import GROUPS, select
 
 ROOT = Path(__file__).parents[2]  # of the repository, or of the pack
 CPUS = ["x86-64-v4", "x86-64-v3"]  # the best first
@@ -30,8 +31,21 @@ class Subject:
         return f"{self.model}+tf32" if self.tf32 else self.model
 
 
+Goal = Mapping[str, float]  # how many times as fast as each kind of peer
+
+DENSE_GOAL: Goal = {"eager PyTorch": 10, "CUDA graphs": 2, "JAX": 2}
 # These are checked and timed. The models in examples/ are checked too.
-WORKLOADS = [*NAMED, "mlp100_b32", "mlp512_b32", "mlp512_b1000", "mlp512_b1000+tf32"]
+WORKLOADS: dict[str, Goal] = {
+    **dict.fromkeys([*GROUPS["dense"], "mlp100_b32", "mlp512_b32"], DENSE_GOAL),
+    **dict.fromkeys(["mlp512_b1000", "mlp512_b1000+tf32"], DENSE_GOAL),
+    **{name: {"CUDA graphs": 2} for name in GROUPS["sequences"] + GROUPS["images"]},
+    "wide_lstm": {"CUDA graphs": 1},
+}
+
+
+@cache
+def _parameters(workload: str) -> Arrays:
+    return select(workload)[0]().parameters
 
 
 @dataclass(frozen=True)
@@ -49,8 +63,18 @@ class Pack:
     def source(self, subject: Subject) -> Path:
         return self.root / "models" / subject.model / "model.mlir"
 
+    def parameters(self, subject: Subject) -> Arrays:
+        """A captured text has no initial weights, so a workload's own replace them."""
+        return _parameters(subject.model) if str(subject) in self.manifest["timed"] else {}
+
     def code(self, subject: Subject, processor: str) -> Path:
-        return self.source(subject).with_name(f"{processor}{'-tf32' * subject.tf32}.so")
+        tf32 = subject.tf32 and processor not in CPUS
+        return self.source(subject).with_name(f"{processor}{'-tf32' * tf32}.so")
+
+    def open(self, subject: Subject, path: Path, **options: Any) -> Model:
+        model = Model(self.root, path, **options)
+        model.set_parameters(self.parameters(subject))
+        return model
 
     def load(self, subject: Subject, **options: Any) -> Model:
         return self._load_first(subject, self.manifest["gpus"], **options)
@@ -63,7 +87,7 @@ class Pack:
         messages = []
         for processor in processors:
             try:
-                return Model(self.root, self.code(subject, processor), **options)
+                return self.open(subject, self.code(subject, processor), **options)
             except SmallnnError as error:
                 messages.append(str(error))
         raise SmallnnError("\n".join(messages))

@@ -7,22 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.binding import ROWS, TIME, Arrays, Description, Entry, Model, Role, Tensors
-from bench.check.oracle import Oracle
+from bench.check.oracle import Oracle, take_rows
 
 _TIME_STEPS = 5
 
 
 def draw(description: Description, rows: int, seed: int) -> Arrays:
-    """Floats are in [0, 1), which suits any target. Integers count the classes of an output."""
+    """Floats are in [0, 1), which suits any target. Integers count the classes of an output, or
+    else of the last bias; an input named "lengths" counts time steps, from 1."""
     rng = np.random.default_rng(seed)
-    widths = [size for slot in description.slots_of(Role.OUTPUT) for size in slot.shape[-1:]]
-    classes = max(2, min(widths, default=2))
+    outputs = [slot for slot in description.slots_of(Role.OUTPUT) if slot.shape]
+    scores = outputs or description.slots_of(Role.PARAMETER)[-1:]
+    classes = max(2, min((size for slot in scores for size in slot.shape[-1:]), default=2))
     data = {}
     for slot in description.slots_of(Role.INPUT):
         shape = [{ROWS: rows, TIME: _TIME_STEPS}.get(size, size) for size in slot.shape]
-        bound = {"f": 1, "b": 2, "i": classes}[slot.dtype.kind]
-        values = bound * rng.random(shape)
-        data[slot.name] = (values if bound == 1 else np.floor(values)).astype(slot.dtype)
+        if slot.dtype.kind == "f":
+            values = rng.random(shape)
+        elif slot.name == "lengths":
+            values = np.floor(1 + _TIME_STEPS * rng.random(shape))
+        else:
+            values = np.floor((2 if slot.dtype.kind == "b" else classes) * rng.random(shape))
+        data[slot.name] = values.astype(slot.dtype)
     return data
 
 
@@ -65,23 +71,28 @@ def read_slots(runner: Compiled | Oracle, *roles: Role) -> dict[str, NDArray[Any
 class Outcome:
     results: Arrays
     # A random value follows a row's place in its batch, so only a model with none can match this.
-    shuffled_loss: float
+    shuffled_loss: float = 0
 
     @property
     def is_random(self) -> bool:
-        return not np.isclose(self.results["loss"], self.results["evaluated loss"], 1e-12, 0)
+        losses = (self.results.get(name, 0) for name in ("loss", "evaluated loss"))
+        return not np.isclose(*losses, rtol=1e-10, atol=0)
 
 
 def exercise(runner: Compiled | Oracle, rows: int) -> Outcome:
-    """Runs every entry, and trains: one step, a fit that ends in a short one, and a shuffle."""
+    """Runs each entry, and trains: one step, a fit that ends in a short one, and a shuffle."""
     batch = draw(runner.description, rows, seed=0)
     start = read_slots(runner, Role.PARAMETER)
     results = {f"initial {name}": value for name, value in start.items()}
-    if runner.description.slots_of(Role.OUTPUT):
+    if Entry.PREDICT in runner.description.entries:
         runner.run(Entry.PREDICT, batch, rows)
         results |= read_slots(runner, Role.OUTPUT)
+    if Entry.TRAIN not in runner.description.entries:
+        return Outcome(results)
+    # In another order, so that it differs from the next even where `evaluate` draws values too.
+    backwards = take_rows(runner.description, batch, range(rows)[::-1])
     losses = {
-        "evaluated loss": runner.run(Entry.EVALUATE, batch, rows),
+        "evaluated loss": runner.run(Entry.EVALUATE, backwards, rows),
         "loss": runner.run(Entry.GRADIENTS, batch, rows),
     }
     results |= read_slots(runner, Role.GRADIENT)

@@ -3,14 +3,14 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.binding import Arrays, Description
+from bench.check.contents import Pack, Subject
 from bench.check.exercise import Outcome, exercise
 from bench.check.oracle import Oracle
 
@@ -45,14 +45,15 @@ class Expectation:
     half as far when its parameters are nudged within the reach of rounding.
     """
 
-    def __init__(self, build: Path, description: Description, rows: int, *, tf32: bool) -> None:
+    def __init__(self, pack: Pack, subject: Subject, description: Description, rows: int) -> None:
         has_f32 = any(slot.dtype == np.float32 for slot in description.slots)
-        self._precision = (TF32 if tf32 else F32) if has_f32 else F64
-        self._build, self._description, self._rows = build, description, rows
+        self._precision = (TF32 if subject.tf32 else F32) if has_f32 else F64
+        self._new_oracle = partial(Oracle, pack.root, description, pack.parameters(subject))
+        self._rows = rows
         self._expected = self._evaluate(seed=0, sign=0)
 
     def _evaluate(self, seed: int, sign: int) -> Outcome:
-        oracle = Oracle(self._build, self._description)
+        oracle = self._new_oracle()
         oracle.nudge(sign * self._precision.reach, seed)
         return exercise(oracle, self._rows)
 

@@ -14,9 +14,9 @@ from bench.binding import ROWS, Arrays, Description, Entry, Role, Tensors, read_
 
 
 class Oracle:
-    """Starts as a model that is loaded with seed 0."""
+    """Starts as a model that is loaded with seed 0, and then given `parameters`."""
 
-    def __init__(self, build: Path, description: Description) -> None:
+    def __init__(self, build: Path, description: Description, parameters: Arrays) -> None:
         self.description = description
         self._library = ctypes.CDLL(f"{build}/lib/libsmallnn-oracle.so")
         self._library.snn_oracle_create.restype = c_void_p
@@ -25,6 +25,7 @@ class Oracle:
         weakref.finalize(self, self._library.snn_oracle_destroy, self._handle)
         self._set(Role.SEED, {slot.name: np.array(0) for slot in description.slots_of(Role.SEED)})
         self._run(Entry.INITIALIZE)
+        self._set(Role.PARAMETER, parameters)
 
     def _set(self, role: Role, arrays: Arrays) -> None:
         wide = {k: v.astype("f8" if v.dtype.kind == "f" else "i8") for k, v in arrays.items()}
@@ -49,11 +50,11 @@ class Oracle:
 
     def run(self, entry: Entry, batch: Arrays, rows: int) -> float:
         """Gives the loss, or 0 for a prediction."""
-        (loss_sum,) = self.description.slots_of(Role.LOSS_SUM)
-        self._set(Role.LOSS_SUM, {loss_sum.name: np.array(0.0)})
+        sums = [slot.name for slot in self.description.slots_of(Role.LOSS_SUM)]
+        self._set(Role.LOSS_SUM, {name: np.array(0.0) for name in sums})
         self._set(Role.INPUT, batch)
         self._run(entry)
-        return float(self.get(Role.LOSS_SUM, loss_sum.name)) / rows
+        return sum(float(self.get(Role.LOSS_SUM, name)) for name in sums) / rows
 
     def fit(self, data: Arrays, rows: int, batch_rows: int, *, shuffle: bool = False) -> float:
         """Gives one epoch's loss. It knows no shuffle, which cannot change a lone batch's loss."""

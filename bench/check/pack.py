@@ -15,13 +15,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.check.contents import CPUS, ROOT, WORKLOADS, Pack, Subject, environment_with_nvrtc
+from bench.engines import Settings
 from bench.engines.smallnn import write_source
-from bench.workloads import select
+from bench.workloads import NAMED, select
 
 MAX_BYTES = 50_000_000
 LIBRARIES = ["libsmallnn.so", "libsmallnn-jit.so", "libsmallnn-oracle.so"]
+# An example's name must not hide a workload's.
 EXAMPLES = {
-    path.parent.name if path.stem == "model" else path.stem: path
+    (path.parent.name if path.stem == "model" else path.stem) + ".mlir" * (path.stem in NAMED): path
     for path in sorted((ROOT / "examples").rglob("*.mlir"))
 }
 
@@ -48,14 +50,14 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def add_sources(pack: Pack, subjects: Sequence[Subject]) -> None:
+def add_sources(pack: Pack, build: Path, subjects: Sequence[Subject]) -> None:
     for subject in subjects:
         source = pack.source(subject)
         source.parent.mkdir(parents=True, exist_ok=True)
         if subject.model in EXAMPLES:
             shutil.copy(EXAMPLES[subject.model], source)
         elif len(makers := select(subject.model)) == 1:
-            write_source(makers[0](), source.parent)
+            write_source(makers[0](), Settings(build.resolve()), source.parent)
         else:
             raise ValueError(f"'{subject.model}' is a group; name its workloads")
 
@@ -67,7 +69,7 @@ def add_code(pack: Pack, build: Path, subjects: Sequence[Subject], gpus: Sequenc
             for_cuda = ["--target=cuda", f"--gpu-arch={gpu}"]
             options[pack.code(subject, gpu)] = for_cuda + ["--tf32"] * subject.tf32
         for cpu in CPUS:
-            options[pack.code(Subject(subject.model), cpu)] = [f"--cpu={cpu}"]
+            options[pack.code(subject, cpu)] = [f"--cpu={cpu}"]
     commands = [
         [build / "bin" / "smallnnc", code.with_name("model.mlir"), "-o", code, *flags]
         for code, flags in options.items()
@@ -77,7 +79,7 @@ def add_code(pack: Pack, build: Path, subjects: Sequence[Subject], gpus: Sequenc
 
 
 def assemble(pack: Pack, build: Path, subjects: Sequence[Subject], gpus: Sequence[str]) -> None:
-    add_sources(pack, subjects)
+    add_sources(pack, build, subjects)
     add_code(pack, build, subjects, gpus)
     (pack.root / "lib").mkdir(parents=True)
     for name in LIBRARIES:
@@ -86,10 +88,13 @@ def assemble(pack: Pack, build: Path, subjects: Sequence[Subject], gpus: Sequenc
     shutil.copytree(ROOT / "bench", pack.root / "bench", ignore=unwanted)
     shutil.copy(ROOT / "docs" / "gpu-check.md", pack.root / "README.md")
     describe = ["git", "-C", str(ROOT), "describe", "--always", "--dirty"]
+    # Workloads that differ only in their batch have the same code, which is checked once.
+    by_code = {(pack.source(x).read_text(), x.tf32): str(x) for x in subjects}
     manifest = {
         "commit": subprocess.run(describe, capture_output=True, text=True).stdout.strip(),
         "gpus": sorted(gpus, key=lambda gpu: (len(gpu), gpu), reverse=True),
         "models": [str(subject) for subject in subjects],
+        "checked": [*by_code.values()],
         "timed": [str(subject) for subject in subjects if subject.model not in EXAMPLES],
     }
     pack.manifest_path.write_text(json.dumps(manifest, indent=2) + "\n")

@@ -6,16 +6,22 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 
-from bench.check.contents import Subject
+from bench.check.contents import DENSE_GOAL, WORKLOADS, Goal, Subject
 from bench.check.findings import Finding, Report, Verdict, explain, judge
 from bench.engines import PEERS, Engine, Settings
 from bench.measure import Timing, time_engines
 from bench.results import format_line, format_number, losses_agree
 from bench.worker import Worker
-from bench.workloads import Workload, select
+from bench.workload import Workload
+from bench.workloads import select
 
 OURS = Engine("smallnn", "smallnn_packed")
-EAGER, JAX, GRAPH = PEERS["torch"], PEERS["jax"], Engine("torch-graph", "torch_graph")
+EAGER, JAX = PEERS["torch"], PEERS["jax"]
+GRAPH = Engine("torch-graph", "torch_graph")
+GRAPH_NHWC = Engine("nhwc-graph", "torch_graph", arguments=(True,))
+# Each runs on the workloads that have this peer.
+RIVALS = {EAGER: "torch", GRAPH: "torch", GRAPH_NHWC: "nhwc", JAX: "jax"}
+KINDS = {"eager PyTorch": [EAGER], "CUDA graphs": [GRAPH, GRAPH_NHWC], "JAX": [JAX]}
 ENGINES = [
     OURS,
     *(Engine(f"blocks={n}", OURS.module, arguments=(n,)) for n in (1, 4, 8, 32, 128)),
@@ -23,27 +29,27 @@ ENGINES = [
     Engine("queued-step", OURS.module, "prepare_queued_steps", keeps_order=False),
     Engine("cpu", OURS.module, "prepare_on_cpu", arguments=(1,)),
     Engine("cpu-all-cores", OURS.module, "prepare_on_cpu", arguments=(0,)),
-    EAGER,
-    GRAPH,
-    JAX,
+    *RIVALS,
 ]
-OVER_EAGER, OVER_COMPILED = 10, 2
 ROUNDS = 3
 
 
-def meet_goal(step_us: Mapping[Engine, float]) -> Finding:
-    """A miss is reported, but is no failure of the check."""
-    if missing := [x.name for x in (OURS, EAGER, GRAPH, JAX) if x not in step_us]:
+def _suits(engine: Engine, workload: Workload) -> bool:
+    return engine not in RIVALS or RIVALS[engine] in workload.peers
+
+
+def meet_goal(step_us: Mapping[Engine, float], goal: Goal) -> Finding:
+    """Against the fastest peer of each kind. A miss is reported, but is no failure of the check."""
+    needed = [OURS, *(KINDS[kind][0] for kind in goal)]
+    if missing := [x.name for x in needed if x not in step_us]:
         return Finding("goal", "skipped", f"there is no time for {', '.join(missing)}")
-    eager = step_us[EAGER] / step_us[OURS]
-    compiled = min(step_us[GRAPH], step_us[JAX]) / step_us[OURS]
-    is_met = eager >= OVER_EAGER and compiled >= OVER_COMPILED
-    message = (
-        f"{'met' if is_met else 'MISSED'}: {format_number(eager)}x eager PyTorch"
-        f" (goal {OVER_EAGER}x), {format_number(compiled)}x the better of CUDA graphs and JAX"
-        f" (goal {OVER_COMPILED}x)"
-    )
-    return judge("goal", True, message, met=is_met, over_eager=eager, over_compiled=compiled)
+    ratios = {
+        kind: min(step_us[x] for x in KINDS[kind] if x in step_us) / step_us[OURS] for kind in goal
+    }
+    is_met = all(ratios[kind] >= goal[kind] for kind in goal)
+    parts = [f"{format_number(ratios[kind])}x {kind} (goal {goal[kind]}x)" for kind in goal]
+    message = f"{'met' if is_met else 'MISSED'}: {', '.join(parts)}"
+    return judge("goal", True, message, met=is_met, ratios=ratios)
 
 
 def tabulate(
@@ -56,8 +62,7 @@ def tabulate(
     for engine, timing in timings.items():
         agrees = None
         if reference and engine != reference and engine.keeps_order:
-            steps = workload.steps_per_epoch
-            agrees = losses_agree(timing, timings[reference], steps, tf32=subject.tf32)
+            agrees = losses_agree(timing, timings[reference], workload, tf32=subject.tf32)
         cells = [
             format_number(timing.step_us),
             f"{format_number(timing.step_us / timings[OURS].step_us)}x" if OURS in timings else "-",
@@ -82,9 +87,9 @@ def time_models(
     # JAX would otherwise take most of the GPU's memory from the other processes.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     is_emulated = settings.device == "cpu"
-    if is_emulated and GRAPH in engines:
+    if is_emulated and any(engine in KINDS["CUDA graphs"] for engine in engines):
         report("", Finding(GRAPH.name, "skipped", "CUDA graphs need a GPU"))
-        engines = [engine for engine in engines if engine != GRAPH]
+        engines = [engine for engine in engines if engine not in KINDS["CUDA graphs"]]
     print(format_line("workload", "engine", ["us/step", "/ smallnn", "loss", "check"]))
     with ExitStack() as stack:
         workers = {x: stack.enter_context(Worker(x, timeout=seconds / 3)) for x in engines}
@@ -107,7 +112,7 @@ def time_models(
                 workload = replace(workload, epochs_per_call=1)
             timings = time_engines(
                 workload,
-                [*workers.values()],
+                [worker for x, worker in workers.items() if _suits(x, workload)],
                 replace(settings, tf32=subject.tf32),
                 1 if is_emulated else ROUNDS,
                 seconds_each,
@@ -115,4 +120,5 @@ def time_models(
             )
             for finding in tabulate(subject, workload, timings):
                 report(model, finding)
-            report(model, meet_goal({x: timing.step_us for x, timing in timings.items()}))
+            step_us = {x: timing.step_us for x, timing in timings.items()}
+            report(model, meet_goal(step_us, WORKLOADS.get(model, DENSE_GOAL)))

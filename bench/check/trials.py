@@ -75,7 +75,7 @@ def _compare(case: str, load: Callable[[], Model], rows: int, expectation: Expec
 
 def against_oracle(subject: Subject) -> Iterator[Case]:
     description = PACK.load(subject).describe()
-    expect = cache(partial(Expectation, ROOT, description, tf32=subject.tf32))
+    expect = cache(partial(Expectation, PACK, subject, description))
     runs = []
 
     def check(case: str, rows: int, blocks: int) -> Finding:
@@ -84,10 +84,12 @@ def against_oracle(subject: Subject) -> Iterator[Case]:
         return finding
 
     def check_coverage(case: str) -> Finding:
-        wanted = {i for i, x in enumerate(description.schedules) if x.entry == Entry.TRAIN}
+        wanted = {
+            i for i, x in enumerate(description.schedules) if x.entry == description.main_entry
+        }
         missed = wanted - {run["schedule"] for run in runs}
         teams = ", ".join(sorted({run["team"] for run in runs}))
-        message = f"trained with {len(wanted - missed)} of {len(wanted)} schedules, on {teams}"
+        message = f"ran {len(wanted - missed)} of {len(wanted)} schedules, on {teams}"
         return judge(case, not missed, message)
 
     for rows, blocks in product(batch_sizes(description), BLOCKS):
@@ -97,7 +99,7 @@ def against_oracle(subject: Subject) -> Iterator[Case]:
 
 def through_jit(subject: Subject) -> Iterator[Case]:
     def check(case: str) -> Finding:
-        load = partial(Model, ROOT, PACK.source(subject), target="cuda", tf32=subject.tf32)
+        load = partial(PACK.open, subject, PACK.source(subject), target="cuda", tf32=subject.tf32)
         start = time.perf_counter()
         try:
             description = load().describe()
@@ -106,13 +108,13 @@ def through_jit(subject: Subject) -> Iterator[Case]:
                 raise
             return Finding(case, "skipped", str(error))
         case += f" in {time.perf_counter() - start:.1f} s"
-        return _compare(case, load, 37, Expectation(ROOT, description, 37, tf32=subject.tf32))
+        return _compare(case, load, 37, Expectation(PACK, subject, description, 37))
 
     yield "compiled", check
 
 
 def _labels(description: Description) -> list[str]:
-    inputs = description.slots_of(Role.INPUT)
+    inputs = description.slots_of(Role.INPUT) if Entry.TRAIN in description.entries else []
     return [slot.name for slot in inputs if slot.dtype.kind == "i" and slot.shape[:1] == (ROWS,)]
 
 
@@ -176,12 +178,20 @@ def for_sanitizer(subject: Subject) -> Iterator[Case]:
         yield f"rows={rows} blocks={blocks}", partial(run, rows=rows, blocks=blocks)
 
 
+def _step(model: Model, batch: Tensors) -> float:
+    """Gives the loss, or 0 for a model that only predicts."""
+    if model.describe().main_entry == Entry.TRAIN:
+        return model.step(batch)
+    model.predict(batch)
+    return 0
+
+
 def _count_launches(case: str, subject: Subject, rows: int) -> Finding:
     model = PACK.load(subject)
     batch = Tensors(model.upload(draw(model.describe(), rows, seed=0)))
     before = model.run_info().launches
     for _ in range(COUNTED_STEPS):
-        model.step(batch)
+        _step(model, batch)
     count = model.run_info().launches - before
     return judge(case, count == COUNTED_STEPS, f"{count} launches in {COUNTED_STEPS} steps")
 
@@ -218,9 +228,9 @@ def _trace_launches(case: str, subject: Subject, rows: int) -> Finding:
     data = draw(model.describe(), rows, seed=0)
     batch = Tensors({name: torch.tensor(array, device="cuda") for name, array in data.items()})
     torch.cuda.synchronize()
-    losses = [model.step(batch)]  # The first call allocates.
-    seen = _trace(lambda: losses.extend(model.step(batch) for _ in range(COUNTED_STEPS)))
-    is_right = losses == [twin.step(Tensors(data)) for _ in losses]
+    losses = [_step(model, batch)]  # The first call allocates.
+    seen = _trace(lambda: losses.extend(_step(model, batch) for _ in range(COUNTED_STEPS)))
+    is_right = losses == [_step(twin, Tensors(data)) for _ in losses]
     return judge(
         case,
         len(seen) == COUNTED_STEPS and all(x.startswith("kernel") for x in seen) and is_right,

@@ -35,12 +35,18 @@ class Engine:
     arguments: tuple[int, ...] = ()  # for the function, after the workload and the settings
 
 
-SMALLNN = Engine("smallnn", "smallnn")
-VARIANTS = {
+TRAINERS = {
+    "smallnn": Engine("smallnn", "smallnn"),
     "step": Engine("smallnn-step", "smallnn", "prepare_steps"),
     "shuffled": Engine("smallnn-shuffled", "smallnn", "prepare_shuffled", keeps_order=False),
     "jit": Engine("smallnn-jit", "smallnn", "prepare_jit"),
     "python": Engine("python-fit", "smallnn_python"),
     "python-step": Engine("python-step", "smallnn_python", "prepare_steps"),
 }
-PEERS = {"torch": Engine("torch", "torch_eager"), "jax": Engine("jax", "jax_scan")}
+OURS = TRAINERS | {"c": Engine("exported-c", "smallnn_c")}
+PEERS = {
+    "torch": Engine("torch", "torch_eager"),
+    "nhwc": Engine("nhwc", "torch_eager", arguments=(True,)),  # PyTorch with channels last
+    "jax": Engine("jax", "jax_jit"),
+    "onnx": Engine("onnx", "onnx_runtime"),
+}

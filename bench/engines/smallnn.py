@@ -8,44 +8,20 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from bench.binding import Model, Tensors
+from bench.binding import Model, Role, Tensors
 from bench.engines import Settings, Train, Trainer
-from bench.layers import Activation, Layer, Linear
-from bench.workloads import LEARNING_RATE, Workload
+from bench.workload import Workload
 
 
-def _translate(layer: Layer, operand: str) -> str:
-    match layer:
-        case Linear(name, outputs=outputs):
-            return f'linear "{name}" {operand}, features = {outputs}'
-        case Activation(function):
-            return f"{function} {operand}"
-    raise NotImplementedError(layer)
+def write_source(workload: Workload, settings: Settings, folder: Path) -> Path:
+    if workload.source:
+        text = workload.source.read_text()
+    else:
+        from bench.engines.smallnn_python import compile_step  # It imports PyTorch.
 
-
-def _generate_source(workload: Workload) -> str:
-    lines = []
-    for name, array in workload.data.items():
-        shape = ", ".join(["rows", *map(str, array.shape[1:])])
-        lines.append(f'%{name} = input "{name}" : {array.dtype.kind}{8 * array.itemsize}[{shape}]')
-    value = ", ".join(f"%{name}" for name in workload.features)
-    if len(workload.features) > 1:
-        lines.append(f"%features = concat {value}")
-        value = "%features"
-    for i, layer in enumerate(workload.layers):
-        lines.append(f"%h{i} = {_translate(layer, value)}")
-        value = f"%h{i}"
-    lines += [
-        f'output "prediction" {value}',
-        f"%loss = {workload.loss} {value}, %y",
-        f"adam %loss, lr = {LEARNING_RATE}",
-    ]
-    return "\n  ".join([f"snn.model @{workload.name} {{", *lines]) + "\n}\n"
-
-
-def write_source(workload: Workload, folder: Path) -> Path:
-    path = folder / "model.mlir"
-    path.write_text(workload.source.read_text() if workload.source else _generate_source(workload))
+        step, training = compile_step(workload, settings)
+        text = step.mlir(*training.batches[0])
+    (path := folder / "model.mlir").write_text(text)
     return path
 
 
@@ -59,7 +35,7 @@ def run_compiler(source: Path, settings: Settings) -> Path:
 def _open(workload: Workload, settings: Settings, *, jit: bool = False) -> tuple[Model, float]:
     """Gives the model, and the seconds from its text to loaded code."""
     with TemporaryDirectory() as folder:
-        source = write_source(workload, Path(folder))
+        source = write_source(workload, settings, Path(folder))
         start = time.perf_counter()
         path = source if jit else run_compiler(source, settings)
         model = Model(settings.build, path, threads=settings.threads, cpu=settings.cpu)
@@ -68,14 +44,31 @@ def _open(workload: Workload, settings: Settings, *, jit: bool = False) -> tuple
     return model, seconds
 
 
+def _mean_output(model: Model) -> float:
+    return float(model.get(Role.OUTPUT, "output")[:, 0].mean(dtype=float))
+
+
 def fitting(model: Model, data: Tensors, workload: Workload, *, shuffle: bool = False) -> Train:
+    """One call for all the steps."""
     epochs, rows = workload.epochs_per_call, workload.batch_rows
-    return partial(model.fit, data, epochs=epochs, batch_rows=rows, shuffle=shuffle)
+
+    def predict() -> list[float]:
+        model.predict(data, batch_rows=rows)
+        return [_mean_output(model)]
+
+    fit = partial(model.fit, data, epochs=epochs, batch_rows=rows, shuffle=shuffle)
+    return fit if workload.loss else predict
 
 
-def stepping(model: Model, batches: Sequence[Tensors]) -> Train:
+def stepping(model: Model, batches: Sequence[Tensors], workload: Workload) -> Train:
     """One call from Python for each step, so the time includes that of ctypes."""
-    return lambda: [fmean([model.step(batch) for batch in batches])]
+
+    def predict(batch: Tensors) -> float:
+        model.predict(batch)
+        return _mean_output(model)
+
+    step = model.step if workload.loss else predict
+    return lambda: [fmean([step(batch) for batch in batches])]
 
 
 def prepare(
@@ -91,4 +84,5 @@ prepare_shuffled = partial(prepare, shuffle=True)
 
 def prepare_steps(workload: Workload, settings: Settings) -> Trainer:
     model, seconds = _open(workload, settings)
-    return Trainer(stepping(model, [Tensors(batch) for batch in workload.batches]), seconds)
+    batches = [Tensors(batch) for batch in workload.batches]
+    return Trainer(stepping(model, batches, workload), seconds)

@@ -7,14 +7,13 @@ from bench.binding import DeviceView, Model, Tensors
 from bench.check.contents import Pack, Subject
 from bench.engines import Settings, Trainer
 from bench.engines.smallnn import fitting, stepping
-from bench.workloads import Workload
+from bench.workload import Workload
 
 
 def _open(
     workload: Workload, settings: Settings, blocks: int = 0
 ) -> tuple[Model, Mapping[str, DeviceView]]:
     model = Pack(settings.build).load(Subject(workload.name, settings.tf32), blocks=blocks)
-    model.set_parameters(workload.parameters)
     return model, model.upload(workload.data)
 
 
@@ -37,23 +36,24 @@ def prepare(workload: Workload, settings: Settings, blocks: int = 0) -> Trainer:
 def prepare_steps(workload: Workload, settings: Settings) -> Trainer:
     """Each call waits for its loss."""
     model, data = _open(workload, settings)
-    return Trainer(stepping(model, _batches(workload, data)))
+    return Trainer(stepping(model, _batches(workload, data), workload))
 
 
 def prepare_queued_steps(workload: Workload, settings: Settings) -> Trainer:
     """Only an epoch's last call waits, and its loss stands for the epoch's."""
     model, data = _open(workload, settings)
     *queued, last = _batches(workload, data)
+    queue = model.queue_step if workload.loss else model.predict
+    finish = stepping(model, [last], workload)
 
     def train() -> list[float]:
         for batch in queued:
-            model.queue_step(batch)
-        return [model.step(last)]
+            queue(batch)
+        return finish()
 
     return Trainer(train)
 
 
 def prepare_on_cpu(workload: Workload, settings: Settings, threads: int) -> Trainer:
-    model = Pack(settings.build).load_for_cpu(Subject(workload.name), threads)
-    model.set_parameters(workload.parameters)
+    model = Pack(settings.build).load_for_cpu(Subject(workload.name, settings.tf32), threads)
     return Trainer(fitting(model, Tensors(workload.data), workload))

@@ -11,43 +11,52 @@ from typing import TYPE_CHECKING
 import torch
 
 from bench.engines import Settings, Trainer
-from bench.engines.torch_eager import Training
-from bench.workloads import Workload
+from bench.engines.torch_eager import Training, configure
+from bench.workload import Workload
 
 if TYPE_CHECKING:
     from smallnn import Step
 
 
-def _compile(workload: Workload, settings: Settings) -> tuple["Step", Training, float]:
-    """Also gives the seconds of a first call with no cache, whose update it takes back."""
+def compile_step(workload: Workload, settings: Settings) -> tuple["Step", Training]:
     sys.path.insert(0, str(settings.build / "python"))
-    os.environ["SMALLNN_CACHE_DIR"] = ""
-    compile_step: Callable[..., Step] = importlib.import_module("smallnn").compile
+    compile_: Callable[..., Step] = importlib.import_module("smallnn").compile
     training = Training(workload, settings)
-    step = compile_step(training.loss, training.optimizer, threads=settings.threads)
+    if not workload.loss:
+        return compile_(training.predict, threads=settings.threads), training
+    return compile_(training.loss, training.optimizer, threads=settings.threads), training
+
+
+def _warm_step(workload: Workload, settings: Settings) -> tuple["Step", Training, float]:
+    """Also gives the seconds of a first call with no cache, whose update it takes back."""
+    os.environ["SMALLNN_CACHE_DIR"] = ""
+    configure(settings)
+    step, training = compile_step(workload, settings)
     start = time.perf_counter()
     step(*training.batches[0])
     seconds = time.perf_counter() - start
-    training.optimizer.state.clear()
-    for name, parameter in training.parameters.items():
-        parameter.data.copy_(torch.tensor(workload.parameters[name]))
+    training.reset()
     return step, training, seconds
 
 
 def prepare(workload: Workload, settings: Settings) -> Trainer:
-    step, _, seconds = _compile(workload, settings)
-    features = [torch.tensor(workload.data[name]) for name in workload.features]
-    target = torch.tensor(workload.data["y"])
+    step, training, seconds = _warm_step(workload, settings)
+    data = training.arguments(workload.data)
     epochs, rows = workload.epochs_per_call, workload.batch_rows
 
     def train() -> list[float]:
-        return step.fit(
-            features, target, epochs=epochs, batch_size=rows, shuffle=False, progress=False
-        ).loss
+        return step.fit(*data, epochs=epochs, batch_size=rows, shuffle=False, progress=False).loss
 
     return Trainer(train, seconds)
 
 
 def prepare_steps(workload: Workload, settings: Settings) -> Trainer:
-    step, training, seconds = _compile(workload, settings)
-    return Trainer(lambda: [fmean([step(*batch).item() for batch in training.batches])], seconds)
+    step, training, seconds = _warm_step(workload, settings)
+
+    def train() -> list[float]:
+        return [fmean([step(*batch).item() for batch in training.batches])]
+
+    def predict() -> list[float]:
+        return [torch.cat([step(*batch) for batch in training.batches])[:, 0].mean().item()]
+
+    return Trainer(train if workload.loss else predict, seconds)

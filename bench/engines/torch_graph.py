@@ -5,25 +5,23 @@ import time
 import torch
 
 from bench.engines import Settings, Trainer
-from bench.engines.torch_eager import Training
-from bench.workloads import Workload
+from bench.engines.torch_eager import Training, configure
+from bench.workload import Workload
 
 
 class _Replay:
-    def __init__(self, workload: Workload, settings: Settings) -> None:
+    def __init__(self, workload: Workload, settings: Settings, channels_last: bool) -> None:
         # The graph holds only the addresses of the tensors that this keeps alive.
-        self._training = training = Training(workload, settings, capturable=True)
+        training = Training(workload, settings, capturable=True, channels_last=channels_last)
+        self._training = training
 
-        # A first run makes Adam's state and cuBLAS's workspace, which a capture must find in place.
+        # A first run makes Adam's state and the plans of cuBLAS and cuDNN, which a capture needs.
         stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
             training.run()
         torch.cuda.synchronize()
-        for name, parameter in training.parameters.items():
-            parameter.detach().copy_(torch.tensor(workload.parameters[name]))
-            for state in training.optimizer.state[parameter].values():
-                state.zero_()
+        training.reset()
 
         self._graph = torch.cuda.CUDAGraph()
         training.optimizer.zero_grad()
@@ -35,6 +33,7 @@ class _Replay:
         return self._losses.tolist()
 
 
-def prepare(workload: Workload, settings: Settings) -> Trainer:
+def prepare(workload: Workload, settings: Settings, channels_last: bool = False) -> Trainer:
+    configure(settings)
     start = time.perf_counter()
-    return Trainer(_Replay(workload, settings), time.perf_counter() - start)
+    return Trainer(_Replay(workload, settings, channels_last), time.perf_counter() - start)

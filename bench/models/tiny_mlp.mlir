@@ -7,9 +7,9 @@ snn.model @tiny_mlp {
   %y = input "y" : f32[rows, 1]
 
   %x = concat %data1, %data2
-  %h = linear "net.0" %x, features = 10
+  %h = linear "0" %x, features = 10
   %a = relu %h
-  %prediction = linear "net.2" %a, features = 1
+  %prediction = linear "2" %a, features = 1
   output "prediction" %prediction
 
   %loss = mse %prediction, %y

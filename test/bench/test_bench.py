@@ -2,11 +2,19 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
-from bench.workloads import select
+from bench.chart import draw
+from bench.engines.torch_layers import translate
+from bench.workloads import NAMED, select
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,14 +30,53 @@ def report_of(build, *arguments):
     return json.loads(done.stdout)
 
 
+@contextmanager
+def unfused():
+    """PyTorch counts no flops in its fused kernels."""
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None), sdpa_kernel(SDPBackend.MATH):
+        yield
+
+
 @pytest.mark.parametrize("peer", ["torch", "jax"])
 def test_losses_agree_with_peer(build, peer):
     pytest.importorskip(peer)
-    report = report_of(build, "named", "mlp9_b3", f"--peer={peer}")
+    report = report_of(build, "dense", "mlp9_b3", f"--peer={peer}")
     assert [result["losses_agree"] for result in report["results"]] == [True] * 4
     assert all(result["speedups"][peer] > 0 for result in report["results"])
     assert list(report["peak_rss_mb"]) == ["tiny_mlp", "matexp_mlp", "mlp64"]
     assert all(0 < size < 100 for run in report["peak_rss_mb"].values() for size in run.values())
+
+
+def test_inference_agrees_from_python_and_from_c(build):
+    report = report_of(build, "policy_infer", "--alone")
+    assert [(x["engine"], x["losses_agree"]) for x in report["results"]] == [
+        ("python-step", True),
+        ("exported-c", True),
+    ]
+
+
+def test_chart_has_the_ratio_to_the_fastest_peer_on_a_logarithmic_scale():
+    speedups = {"a": {"torch": 9, "jax": 4}, "b": {"torch": 2, "jax": 3}, "c": {"onnx": 0.5}}
+    results = [{"workload": k, "engine": "smallnn", "speedups": v} for k, v in speedups.items()]
+    chart = ElementTree.fromstring(draw(results))
+    a, b, c = (
+        (float(bar.get("x")), float(bar.get("width")))
+        for bar in chart.findall("{*}rect[@class='bar']")
+    )
+    assert [a[1] / 2, c[1], a[0] - c[0]] == pytest.approx([b[1]] * 3, abs=0.2)
+    assert {"4.00x JAX", "2.00x PyTorch", "0.500x ONNX Runtime"} <= {*chart.itertext()}
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_parameters_and_costs_are_those_of_the_pytorch_module(name):
+    workload = replace(select(name)[0](), loss=None, batch_rows=1)
+    model = translate(workload.network)
+    shapes = {name: parameter.shape for name, parameter in model.named_parameters()}
+    assert shapes == {name: array.shape for name, array in workload.parameters.items()}
+    with unfused(), FlopCounterMode(display=False) as counter:
+        model(torch.cat([torch.tensor(workload.data[x][:1]) for x in workload.features], dim=1))
+    # PyTorch also computes the ends that a causal convolution cuts off.
+    assert 1 <= counter.get_total_flops() / workload.flops < (1.11 if name == "tcn" else 1.0001)
 
 
 def test_variants_agree_unless_shuffled(build):

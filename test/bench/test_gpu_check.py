@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 from emulator.gpu import environment
 
+from bench import workloads
 from bench.check import pack as packing
 from bench.check import speed
+from bench.check.contents import DENSE_GOAL
 from bench.check.jobs import run_trials
 from bench.engines import Engine, Settings
 from bench.measure import time_engines
@@ -28,6 +30,20 @@ LABELLED = """snn.model @labelled {
   %loss = cross_entropy %logits, %y
   adam %loss
 }
+"""
+SMALL_WORKLOADS = """
+from bench.layers import Convolution, Dropout, Embedding, Flatten
+
+def random(name, rng):
+    layers = [Embedding(3, 2, padding_idx=0), Dropout(0.2), Flatten(), Linear(4, 3)]
+    data = {"x": rng.integers(0, 3, (8, 2)), "y": rng.integers(0, 3, 8)}
+    return Workload(name, layers, "cross_entropy", data, 4)
+
+def forward(name, rng):
+    data = {"x": rng.random((4, 1, 3), np.float32)}
+    return Workload(name, [Convolution(1, 2, (2,)), Flatten()], None, data, 1)
+
+NAMED.update(random=random, forward=forward)
 """
 
 
@@ -103,24 +119,47 @@ def check_wrong_code_fails(build, pack):
     assert having(findings, case="smallnn", verdict="FAILED")[0]["message"].endswith("DIFFERS")
 
 
+def make_pack(build, tmp_path, monkeypatch, *models):
+    monkeypatch.setattr(packing, "LIBRARIES", [x for x in packing.LIBRARIES if "jit" not in x])
+    monkeypatch.setenv("LD_LIBRARY_PATH", environment(build)["LD_LIBRARY_PATH"])
+    archive = tmp_path / "pack.tar.gz"
+    monkeypatch.setattr(sys, "argv", ["pack", *models, f"--build={build}", "-o", str(archive)])
+    packing.main()
+    shutil.unpack_archive(archive, tmp_path)
+    return tmp_path / "gpu-check"
+
+
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="a pack is for x86-64")
 def test_pack_passes_until_it_is_broken(build, tmp_path, monkeypatch):
     """One test, so that pytest's workers do not each make a pack."""
     (tmp_path / "labelled.mlir").write_text(LABELLED)
     monkeypatch.setitem(packing.EXAMPLES, "labelled", tmp_path / "labelled.mlir")
-    monkeypatch.setattr(packing, "LIBRARIES", [x for x in packing.LIBRARIES if "jit" not in x])
-    monkeypatch.setenv("LD_LIBRARY_PATH", environment(build)["LD_LIBRARY_PATH"])
-    archive = tmp_path / "pack.tar.gz"
-    monkeypatch.setattr(
-        sys, "argv", ["pack", "labelled", WORKLOAD, f"--build={build}", "-o", str(archive)]
-    )
-    packing.main()
-    shutil.unpack_archive(archive, tmp_path)
-    pack = tmp_path / "gpu-check"
+    pack = make_pack(build, tmp_path, monkeypatch, "labelled", WORKLOAD)
 
     check_all_passes(build, pack)
     check_sanitizer_is_heeded(build, pack, tmp_path)
     check_wrong_code_fails(build, pack)
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="a pack is for x86-64")
+def test_pack_checks_dropout_indices_and_inference(build, tmp_path, monkeypatch):
+    """The two small workloads are added to the packed bench/ too, where the check runs."""
+    small = {}
+    exec(SMALL_WORKLOADS, vars(workloads) | {"NAMED": small})
+    for name, make in small.items():
+        monkeypatch.setitem(workloads.NAMED, name, make)
+    pack = make_pack(build, tmp_path, monkeypatch, *small)
+    with (pack / "bench" / "workloads.py").open("a") as file:
+        file.write(SMALL_WORKLOADS)
+
+    parts = [f"--part={part}" for part in ("oracle", "launches", "speed")]
+    engines = [f"--engine={name}" for name in ("smallnn", "step", "queued-step", "cpu")]
+    status, findings = check(build, pack, *parts, *engines)
+    assert (status, having(findings, verdict="FAILED")) == (0, [])
+    for name in small:
+        assert having(findings, model=name, case="coverage", verdict="ok")
+        assert having(findings, model=name, part="launches", verdict="ok")
+        assert having(findings, model=name, case="step")[0]["message"].endswith("agrees")
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="a pack is for x86-64")
@@ -148,7 +187,7 @@ def test_engine_that_fails_or_hangs_does_not_stop_the_others(build):
         Worker(Engine("late", "smallnn"), timeout=0) as late,
         Worker(good) as last,
     ):
-        workload, workers = select(WORKLOAD)[0](), [absent, late, last]
+        workload, workers = select("tiny_mlp")[0](), [absent, late, last]
         timings = time_engines(workload, workers, Settings(build), 1, 0, errors.__setitem__)
     assert [*timings] == [good]
     assert [type(error) for error in errors.values()] == [ModuleNotFoundError, TimeoutError]
@@ -160,4 +199,4 @@ def test_engine_that_fails_or_hangs_does_not_stop_the_others(build):
 )
 def test_goal_needs_every_ratio(eager, graph, jax, is_met):
     times = {speed.OURS: 1, speed.EAGER: eager, speed.GRAPH: graph, speed.JAX: jax}
-    assert speed.meet_goal(times).figures["met"] is is_met
+    assert speed.meet_goal(times, DENSE_GOAL).figures["met"] is is_met
