@@ -26,6 +26,12 @@ add_library(SmallnnCompiler STATIC
   Conversion/SnnToPrim/Losses.cpp
   Conversion/SnnToPrim/Lowering.cpp
   Conversion/SnnToPrim/Norms.cpp
+  Conversion/SnnToPrim/Ode/Control.cpp
+  Conversion/SnnToPrim/Ode/Equation.cpp
+  Conversion/SnnToPrim/Ode/LinearSolver.cpp
+  Conversion/SnnToPrim/Ode/Odeint.cpp
+  Conversion/SnnToPrim/Ode/Step.cpp
+  Conversion/SnnToPrim/Ode/Tableau.cpp
   Conversion/SnnToPrim/Optimizers.cpp
   Conversion/SnnToPrim/Pooling.cpp
   Conversion/SnnToPrim/Recurrent.cpp

@@ -14,6 +14,7 @@ SECTIONS = [
     "Declarations",
     "Layers",
     "Sequences",
+    "Differential equations",
     "Convolutions",
     "Normalisation",
     "Sampling",

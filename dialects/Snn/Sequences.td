@@ -26,7 +26,7 @@ def Snn_ScanOp : Snn_Op<"scan", ["bindings"], [
     Defaulted<"axis", Axes, "0", "The axis to step along: one for all sequences, or one for each">,
     Omittable<"output_axis", Integer, "The axis that outputs gain; by default the first `axis`">,
     Defaulted<"reverse", Flag, "false", "Whether to start at the end">, Lengths],
-    [ParentOneOf<["ModelOp", "ScanOp"]>, SingleBlock, OpAsmOpInterface]> {
+    [Snn_InModel, SingleBlock, OpAsmOpInterface]> {
   let summary = "Runs its body once for each step of some sequences";
   let description = [{
     `%step in %sequence` binds a sequence, and `%state = %first` a carried value. The results are
@@ -46,8 +46,11 @@ def Snn_ScanOp : Snn_Op<"scan", ["bindings"], [
   let hasVerifier = 1;
 }
 
-def Snn_YieldOp : Snn_Op<"yield", ["x"], [], [HasParent<"ScanOp">, Terminator]> {
-  let summary = "Ends a scan's body with the next carried values, in order, and then any outputs";
+def Snn_YieldOp : Snn_Op<"yield", ["x"], [], [ParentOneOf<["ScanOp", "OdeintOp"]>, Terminator]> {
+  let summary = "Ends the body of a `scan` or an `odeint`";
+  let description = [{
+    A scan yields the next carried values, in order, and then any outputs.
+  }];
   let example = [{%doubled = scan %step in %x, axis = 1 {
   %twice = mul %step, 2
   yield %twice

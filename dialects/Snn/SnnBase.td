@@ -123,9 +123,11 @@ def Snn_Statement : NativeOpTrait<"Statement"> {
   let cppNamespace = Snn_Dialect.cppNamespace;
 }
 
+def Snn_InModel : ParentOneOf<["ModelOp", "ScanOp", "OdeintOp"]>;
+
 // The parser, the printer, the verifier and docs/ops.md all follow from these fields.
 class Snn_Op<string mnemonic, list<string> names, list<Snn_Setting> opSettings = [],
-             list<Trait> traits = [ParentOneOf<["ModelOp", "ScanOp"]>]>
+             list<Trait> traits = [Snn_InModel]>
     : Op<Snn_Dialect, mnemonic, traits # [Snn_Statement]> {
   list<string> operandNames = names;
   list<Snn_Setting> settings = opSettings;

@@ -108,18 +108,30 @@ static LogicalResult verifyHoldsStatements(Block &body) {
   return success();
 }
 
+static LogicalResult verifyBody(Operation *op, ArrayRef<bool> carried, StringRef noun) {
+  Block &body = op->getRegion(0).front();
+  size_t bindings = writtenOperands(op).size();
+  if (carried.size() != bindings || body.getNumArguments() != bindings)
+    return opError(op) << "needs one argument, and one flag in `carried`, for each operand";
+  if (body.empty() || !isa<YieldOp>(body.back()))
+    return opError(op) << "needs `yield` at the end of its body";
+  for (Operation &inner : body)
+    if (isa<OutputOp, AssignOp>(inner) || isOptimizer(&inner))
+      return opError(&inner) << "cannot stand inside " << noun;
+  return verifyHoldsStatements(body);
+}
+
 LogicalResult ScanOp::verify() {
-  size_t bindings = writtenOperands(*this).size();
-  if (getCarried().size() != bindings || getBody()->getNumArguments() != bindings)
-    return opError(*this) << "needs one argument, and one flag in `carried`, for each operand";
   if (!llvm::is_contained(getCarried(), false))
     return opError(*this) << "needs a sequence, as in `%step in %sequence`; `arange` makes one";
-  if (getBody()->empty() || !isa<YieldOp>(getBody()->back()))
-    return opError(*this) << "needs `yield` at the end of its body";
-  for (Operation &op : *getBody())
-    if (isa<OutputOp, AssignOp>(op) || isOptimizer(&op))
-      return opError(&op) << "cannot stand inside a scan";
-  return verifyHoldsStatements(*getBody());
+  return verifyBody(*this, getCarried(), "a scan");
+}
+
+LogicalResult OdeintOp::verify() {
+  ArrayRef<bool> carried = getCarried();
+  if (carried.size() < 2 || carried.front() || llvm::is_contained(carried.drop_front(), false))
+    return opError(*this) << "needs `%t in %times`, and then `%y = %start` for each state";
+  return verifyBody(*this, carried, "an `odeint`");
 }
 
 LogicalResult ModelOp::verify() {

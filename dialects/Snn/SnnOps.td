@@ -19,6 +19,7 @@ def Snn_ModelOp : Op<Snn_Dialect, "model", [
 include "dialects/Snn/Declarations.td"
 include "dialects/Snn/Layers.td"
 include "dialects/Snn/Sequences.td"
+include "dialects/Snn/Ode.td"
 include "dialects/Snn/Windows.td"
 include "dialects/Snn/Norms.td"
 include "dialects/Snn/Random.td"

@@ -11,6 +11,7 @@ Rules::Rules() {
   addLayerRules(*this);
   addEinsumRules(*this);
   addScanRules(*this);
+  addOdeRules(*this);
   addRecurrentRules(*this);
   addConvolutionRules(*this);
   addPoolingRules(*this);
@@ -46,8 +47,8 @@ static SmallVector<Operation *> prerequisites(Operation *op) {
   for (Value operand : op->getOperands())
     if (Operation *source = operand.getDefiningOp())
       ops.push_back(source);
-  if (auto scan = dyn_cast<ScanOp>(op))
-    for (Operation &inner : *scan.getBody())
+  for (Region &body : op->getRegions())
+    for (Operation &inner : body.front())
       if (isa<YieldOp, CheckOp>(inner))
         ops.push_back(&inner);
   return ops;
@@ -296,6 +297,9 @@ Lowered Lowering::parameter(StringRef label, RankedTensorType type, const Initia
   FailureOr<prim::SlotOp> slot = declarations.parameter(current, label, type, init);
   if (failed(slot))
     return failure();
+  // A solver decomposes its body once for each stage, and all must share one gradient.
+  if (Value earlier = trainables.lookup(*slot))
+    return earlier;
   // The gradient is taken outside every scan.
   Value value = read(isInScan() ? scans.front()->outside : *this, *slot);
   if (!frozen)

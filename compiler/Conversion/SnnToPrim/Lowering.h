@@ -45,6 +45,7 @@ void addSurfaceRules(Rules &rules);
 void addLayerRules(Rules &rules);
 void addEinsumRules(Rules &rules);
 void addScanRules(Rules &rules);
+void addOdeRules(Rules &rules);
 void addRecurrentRules(Rules &rules);
 void addConvolutionRules(Rules &rules);
 void addPoolingRules(Rules &rules);
