@@ -153,6 +153,7 @@ def test_every_op_has_a_case():
         "networks.py": f"input output linear {' '.join(OPTIMIZERS)}",
         "test_effects.py": "parameter buffer assign check arange extent "
         "adagrad adadelta adamax radam",
+        "test_ode.py": "odeint",
         "test_random.py": "hyperparameter full dropout rand randn randn_like randint bernoulli "
         "categorical",
         "test_layers.py": "scan yield lstm gru rnn lstm_cell gru_cell rnn_cell conv conv_transpose "

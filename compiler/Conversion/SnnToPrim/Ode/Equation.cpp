@@ -62,7 +62,7 @@ LogicalResult Equation::readTimes(Value operand) {
   b.check(both(b, b.compare(CmpFPredicate::OGT, gaps, 0.0), isFinite(b, gaps)),
           b.slice(times, 0, 1, intervals),
           "the times must be finite, and strictly increase or decrease: sort them and drop "
-          "repeats; the value is the time");
+          "repeats. Time out of order");
   return success();
 }
 
@@ -111,7 +111,8 @@ FailureOr<State> Equation::lowerBody(Value t, const State &y) {
   Values arguments = {alias(b, t)};
   arguments.append(own);
   FailureOr<Values> slopes = b.lowerBody(*op.getBody(), arguments);
-  if (failed(slopes) || failed(checkBody(arguments[0].getDefiningOp()->getIterator(), own, *slopes)))
+  if (failed(slopes) ||
+      failed(checkBody(arguments[0].getDefiningOp()->getIterator(), own, *slopes)))
     return failure();
   if (slopes->size() != y.size())
     return b.error() << "needs one slope for each of its " << y.size() << " states, but yields "
@@ -126,7 +127,9 @@ FailureOr<State> Equation::lowerBody(Value t, const State &y) {
 }
 
 State Equation::slope(Value t, const State &y) {
-  FailureOr<State> slopes = isSound ? lowerBody(t, y) : failure();
+  if (!isSound)
+    return y;
+  FailureOr<State> slopes = lowerBody(t, y);
   isSound = succeeded(slopes);
   return slopes.value_or(y);
 }

@@ -10,10 +10,11 @@ namespace smallnn::snn::ode {
 using State = Values;
 
 /// Applies `f` to the matching tensors of some states.
-State mapStates(auto f, const auto &...states) {
-  return llvm::map_to_vector<3>(llvm::zip_equal(states...), [&](auto tensors) -> mlir::Value {
-    return std::apply(f, tensors);
-  });
+State mapStates(auto f, const auto &first, const auto &...others) {
+  State results;
+  for (auto [index, tensor] : llvm::enumerate(first))
+    results.push_back(f(tensor, others[index]...));
+  return results;
 }
 
 mlir::Value isFinite(prim::Builder &b, mlir::Value x);

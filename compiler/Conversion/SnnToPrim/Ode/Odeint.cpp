@@ -157,7 +157,9 @@ static FailureOr<Values> odeint(Lowering &b, OdeintOp op) {
   if (failed(equation) || (tableau.isImplicit() && failed(checkFitsStiffSolver(*equation))))
     return failure();
   FailureOr<State> solution = solve(*equation, tableau);
-  return succeeded(equation->status()) ? solution : failure();
+  if (failed(equation->status()))
+    return failure();
+  return solution;
 }
 
 } // namespace smallnn::snn::ode

@@ -182,7 +182,7 @@ static StringRef describe(Failure failure) {
 
 void check(const Equation &equation, Failure failure, Value holds, Value distance) {
   equation.b.check(holds, equation.spread(equation.timeAt(distance), holds),
-                   describe(failure) + "; the value is the time");
+                   describe(failure) + ". Time reached");
 }
 
 } // namespace smallnn::snn::ode
