@@ -27,8 +27,9 @@ static void defineWorkspaceBytes(Module &code, StringRef name, const Memory &mem
   auto valueOf = [&](prim::Symbol symbol) -> Value * {
     if (symbol == prim::Symbol::Workers)
       return builder.CreateZExt(function->getArg(1), i64);
-    size_t field =
-        symbol == prim::Symbol::Rows ? offsetof(snn_call, batch_rows) : offsetof(snn_call, time);
+    size_t length =
+        symbol == prim::Symbol::Time ? offsetof(snn_call, time) : offsetof(snn_call, tape);
+    size_t field = symbol == prim::Symbol::Rows ? offsetof(snn_call, batch_rows) : length;
     return builder.CreateLoad(i64,
                               builder.CreatePtrAdd(function->getArg(0), builder.getInt64(field)));
   };

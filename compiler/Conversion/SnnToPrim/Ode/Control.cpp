@@ -63,8 +63,9 @@ FailureOr<Plan> planFixedSteps(Equation &equation) {
                         b.select(isLess(b, count, number), 0.0, equation.span));
   prim::Shape shape = {prim::Symbol::Tape};
   shape.append(equation.systems);
-  return Plan{b.broadcast(b.apply<prim::StopGradientOp>(ends), 0, shape),
-              forRows(b, b.convert(b.select(isLess(b, count, tape), count, tape), b.getI64Type()))};
+  return Plan{.ends = b.broadcast(b.apply<prim::StopGradientOp>(ends), 0, shape),
+              .lengths = forRows(
+                  b, b.convert(b.select(isLess(b, count, tape), count, tape), b.getI64Type()))};
 }
 
 namespace {
@@ -94,8 +95,8 @@ private:
   Value estimateFirstSize(const Point &first);
   Value nextSize(Value size, Value errorRatio);
   Value isRunning(const Point &point, const Progress &progress);
-  /// Tries one step, and moves on if it is accepted. Gives its entry of `Plan::ends`.
-  Value attempt(Point &point, Progress &progress, Value isLastAllowed);
+  /// Tries one step, and moves on if it is accepted. Gives its end, and any inverse, for the plan.
+  Values attempt(Point &point, Progress &progress, Value isLastAllowed);
   void report(Value failure, const Point &last);
 
   Equation &equation;
@@ -176,7 +177,7 @@ Value Controller::isRunning(const Point &point, const Progress &progress) {
   return both(b, isLess(b, point.distance, equation.span), isLess(b, progress.failure, 1.0));
 }
 
-Value Controller::attempt(Point &point, Progress &progress, Value isLastAllowed) {
+Values Controller::attempt(Point &point, Progress &progress, Value isLastAllowed) {
   Value runs = isRunning(point, progress);
   Value to = b.add(point.distance, progress.size);
   Value size = progress.size;
@@ -214,7 +215,11 @@ Value Controller::attempt(Point &point, Progress &progress, Value isLastAllowed)
   // Rounding the state would exceed the tolerance by itself.
   failIf(isLess(b, 2 / equation.epsilon(), precision), codeOf(Failure::Tolerance));
   progress.failure = b.select(runs, failure, progress.failure);
-  return b.select(accepts, to, 0.0);
+
+  Values entries = {b.select(accepts, to, 0.0)};
+  if (step.inverse)
+    entries.push_back(b.select(equation.spread(accepts, step.inverse), step.inverse, 0.0));
+  return entries;
 }
 
 void Controller::report(Value failure, const Point &last) {
@@ -243,7 +248,7 @@ Plan Controller::run(const Point &first) {
     Point point = first.carry(scan.draft);
 
     Value attempts = plus(b, scan.position(), 1.0);
-    Value end =
+    Values entries =
         attempt(point, progress,
                 b.compare(CmpIPredicate::sge, attempts, static_cast<double>(op.getMaxSteps())));
     Value runs = isRunning(point, progress);
@@ -253,13 +258,16 @@ Plan Controller::run(const Point &first) {
 
     Values yielded = {lengths, progress.failure, progress.size};
     yielded.append(point.values());
-    yielded.push_back(end);
+    yielded.append(entries);
     search = scan.draft.create(scan.outside, yielded, /*reverse=*/false);
     search.setEnds(0);
   }
   ResultRange results = search.getResults();
   report(results[1], {.distance = results[3], .y = State(results.slice(4, first.y.size()))});
-  return {b.apply<prim::StopGradientOp>(results.back()), results[0]};
+  ResultRange tapes = results.drop_front(search.getNumCarried());
+  return {.ends = b.apply<prim::StopGradientOp>(tapes[0]),
+          .inverses = tableau.isImplicit() ? tapes[1] : Value(),
+          .lengths = results[0]};
 }
 
 FailureOr<Plan> planAdaptiveSteps(Equation &equation, const Tableau &tableau, const Point &first) {

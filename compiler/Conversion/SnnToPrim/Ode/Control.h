@@ -10,6 +10,8 @@ namespace smallnn::snn::ode {
 struct Plan {
   /// `[tape, systems...]`: the distance at which each attempt ends, or 0 if it is not taken.
   mlir::Value ends;
+  /// Null, or the `Step::inverse` of each attempt, which is zeros if it is not taken.
+  mlir::Value inverses;
   /// For each of `rows`, how much of the tape is in use.
   mlir::Value lengths;
 };

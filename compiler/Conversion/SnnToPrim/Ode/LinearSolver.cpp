@@ -32,32 +32,35 @@ static Value eliminate(Lowering &b, Value matrices) {
     Value column = weigh(b, b.slice(rest, 2, 0, size), 2, expand(b, unit[0], {shape[0], size}));
     Value largest = positionOfExtreme(b, prim::Combiner::Max, b.apply<math::AbsFOp>(column), 1);
     Value isPivot = marksOf(b, largest, 1, size);
-    Value scale = b.div(1.0, pick(b, column, isPivot, 1));
-    Value row = weigh(b, rest, 1, b.select(isPivot, b.unreduce(scale, 1, {shape[0], size}), 0.0));
-    Value reduced = b.sub(rest, b.mul(b.unreduce(column, 2, wide), b.unreduce(row, 1, wide)));
-    return Values{b.select(b.unreduce(isPivot, 2, wide), 0.0, reduced), row};
+    Value pivot = pick(b, column, isPivot, 1);
+    Value row = weigh(b, rest, 1, b.convert(isPivot, element));
+    // The pivot row's own factor is exactly 1, so it becomes zeros.
+    Value factors = b.div(column, b.unreduce(pivot, 1, prim::shapeOf(column)));
+    return Values{b.sub(rest, b.mul(b.unreduce(factors, 2, wide), b.unreduce(row, 1, wide))),
+                  b.mul(row, b.unreduce(b.div(1.0, pivot), 1, prim::shapeOf(row)))};
   };
   return loop.run(b, step)->back();
 }
 
-static Value invert(Lowering &b, Value matrices) {
+Value invert(Lowering &b, Value matrices) {
   prim::Shape shape = prim::shapeOf(matrices);
   int64_t size = shape[1].size();
-  Loop backSubstitution = {.initial = {b.splat(0, matrices.getType())},
-                           .sequences = {eliminate(b, matrices), identity(b, size, b.getI1Type())},
-                           .reverse = true};
+  Loop backSubstitution = {
+      .initial = {b.splat(0, matrices.getType())},
+      .sequences = {eliminate(b, matrices), identity(b, size, getElementTypeOrSelf(matrices))},
+      .reverse = true};
   auto step = [&](ArrayRef<Value> carried, ArrayRef<Value> steps) {
     // The rows that are not yet known are zeros.
     Value known = carried[0];
     Value row =
         b.sub(b.slice(steps[0], 1, size, size), weigh(b, known, 1, b.slice(steps[0], 1, 0, size)));
-    return Values{b.select(b.broadcast(steps[1], 1, shape), b.unreduce(row, 1, shape), known)};
+    return Values{b.add(known, b.mul(b.broadcast(steps[1], 1, shape), b.unreduce(row, 1, shape)))};
   };
   return backSubstitution.run(b, step)->front();
 }
 
-LinearSolver::LinearSolver(Lowering &b, Value matrices, int64_t refinements)
-    : b(b), matrices(matrices), inverses(b.apply<prim::StopGradientOp>(invert(b, matrices))),
+LinearSolver::LinearSolver(prim::Builder &b, Value matrices, Value inverses, int64_t refinements)
+    : b(b), matrices(matrices), inverses(b.apply<prim::StopGradientOp>(inverses)),
       refinements(refinements) {}
 
 Value LinearSolver::solve(Value vectors) const {

@@ -8,15 +8,17 @@ namespace smallnn::snn::ode {
 /// The identity matrix of `size`.
 mlir::Value identity(prim::Builder &b, int64_t size, mlir::Type element);
 
+/// Inverts each of some `[batch, n, n]` matrices, by LU factorisation with partial pivoting.
+mlir::Value invert(Lowering &b, mlir::Value matrices);
+
 /// Solves small linear systems, each of a batch by itself.
 ///
-/// LU factorisation with partial pivoting gives an inverse, which gradients do not enter. A solve
-/// multiplies by it, and then refines the result against the matrix. Each refinement cancels the
-/// rounding error of the inverse, and makes one more order of derivatives exact.
+/// It multiplies by the inverse, which gradients do not enter, and then refines the result against
+/// the matrix. Each refinement cancels rounding errors of the inverse, and makes one more order of
+/// derivatives exact.
 class LinearSolver {
 public:
-  /// `matrices` is `[batch, n, n]`.
-  LinearSolver(Lowering &b, mlir::Value matrices, int64_t refinements);
+  LinearSolver(prim::Builder &b, mlir::Value matrices, mlir::Value inverses, int64_t refinements);
 
   /// `vectors` is `[batch, n]`.
   mlir::Value solve(mlir::Value vectors) const;
@@ -24,7 +26,7 @@ public:
   mlir::Value isRegular() const;
 
 private:
-  Lowering &b;
+  prim::Builder &b;
   mlir::Value matrices;
   mlir::Value inverses;
   int64_t refinements;

@@ -103,7 +103,8 @@ static State replay(Equation &equation, const Tableau &tableau, const Point &fir
   // needs anyway. Anywhere else they might be infinite, and zero times that is NaN.
   Point from = {b.select(moves, point.distance, 0.0), equation.select(moves, point.y, first.y),
                 point.slope};
-  Step step(equation, tableau, from, b.select(moves, to, 0.0));
+  Step step(equation, tableau, from, b.select(moves, to, 0.0),
+            plan.inverses ? scan.draft.addSequence(plan.inverses) : Value());
   if (equation.op.getStepSizeAttr())
     checkFixedStep(equation, tableau, step, from.distance);
 

@@ -26,9 +26,9 @@ Values Point::values() const {
   return all;
 }
 
-Step::Step(Equation &equation, const Tableau &tableau, const Point &from, Value to)
-    : end{.distance = to}, equation(equation), b(equation.b), tableau(tableau), from(from),
-      h(equation.signedStep(b.sub(to, from.distance))) {
+Step::Step(Equation &equation, const Tableau &tableau, const Point &from, Value to, Value inverse)
+    : end{.distance = to}, inverse(inverse), equation(equation), b(equation.b), tableau(tableau),
+      from(from), h(equation.signedStep(b.sub(to, from.distance))) {
   if (tableau.isImplicit())
     takeImplicitStages();
   else
@@ -143,8 +143,10 @@ void Step::takeImplicitStages() {
 
   prim::Shape shape = prim::shapeOf(derivatives[0]);
   Value units = expand(b, identity(b, shape[1].size(), equation.element()), shape);
-  LinearSolver solver(b, b.sub(units, b.mul(timesStep(derivatives[0]), tableau.gamma)),
-                      derivativeOrder(equation.op));
+  Value matrix = b.sub(units, b.mul(timesStep(derivatives[0]), tableau.gamma));
+  if (!inverse)
+    inverse = invert(b, matrix);
+  LinearSolver solver(b, matrix, inverse, derivativeOrder(equation.op));
   Value drift = timesStep(splitAxis(b, derivatives[1], 2, {}));
 
   for (auto [coupling, driftWeight] : llvm::zip_equal(tableau.couplings, tableau.drifts)) {

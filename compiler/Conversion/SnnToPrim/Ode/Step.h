@@ -24,7 +24,9 @@ struct Point {
 /// One step of a method.
 class Step {
 public:
-  Step(Equation &equation, const Tableau &tableau, const Point &from, mlir::Value to);
+  /// An implicit method computes its `inverse` if that is null.
+  Step(Equation &equation, const Tableau &tableau, const Point &from, mlir::Value to,
+       mlir::Value inverse = {});
 
   /// The end for the systems that take the step, and `other` for the rest.
   Point endOr(mlir::Value takes, const Point &other) const;
@@ -33,6 +35,8 @@ public:
   llvm::SmallVector<State> polynomial() const;
 
   Point end;
+  /// `[systems, n, n]`, or `[1, n, n]`: the inverse of an implicit method's matrix.
+  mlir::Value inverse;
   /// For each system, whether the slope is finite but its linear system has no solution.
   mlir::Value isSingular;
 
