@@ -20,6 +20,7 @@ constexpr double kLoopInstructions = 2;
 constexpr double kDivisionCycles = 4;
 /// Compile time and instruction cache: 100 more instructions must save 1% of the time.
 constexpr double kPricePerInstruction = 1e-4;
+constexpr double kCompactPricePerInstruction = 2e-3;
 
 /// In units of one multiplication.
 static double arithmeticOf(Operation *op) {
@@ -36,6 +37,7 @@ NestCost::NestCost(kernel::NestOp nest, Layouts layouts)
   auto schedule = nest->getParentOfType<kernel::ScheduleOp>();
   typicalRows = schedule.getTypicalRows();
   rowCapacity = schedule.getRowCapacity();
+  pricePerInstruction = schedule.getCompact() ? kCompactPricePerInstruction : kPricePerInstruction;
   vectorLanes = target.getLanes(Float32Type::get(nest.getContext()));
   nest.getBody()->walk([&](Operation *op) {
     (isa<kernel::NestOp>(op->getParentOp()) ? afterReduction : inReduction)
@@ -245,7 +247,7 @@ std::pair<RegisterPlan, double> NestCost::bestBlock(RegisterPlan placement) cons
     if (!fitsRegisters(plan))
       return false;
     Estimate cost = estimate(plan, typicalRows);
-    double score = cost.cycles * (1 + kPricePerInstruction * cost.instructions);
+    double score = cost.cycles * (1 + pricePerInstruction * cost.instructions);
     if (score < bestScore)
       std::tie(best, bestScore) = std::tie(plan, score);
     return true;

@@ -67,6 +67,7 @@ private:
   int64_t typicalRows;
   std::optional<int64_t> rowCapacity;
   int64_t vectorLanes;
+  double pricePerInstruction;
   /// Whether computing on rows past the end of the batch would be visible.
   bool needsExactRows = false;
   bool checks = false;

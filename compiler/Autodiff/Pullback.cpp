@@ -14,8 +14,8 @@ static bool isWorthSaving(Operation &op) {
   if (auto slice = dyn_cast<prim::SliceOp>(op))
     return !isa<BlockArgument>(slice.getInput());
   return (isa<math::MathDialect>(op.getDialect()) && !isa<math::AbsFOp>(op)) ||
-         isa<arith::DivFOp, prim::ContractOp, prim::ReduceOp, prim::OverlapAddOp, prim::SigmoidOp,
-             prim::SoftplusOp, prim::BinaryCrossEntropyOp>(op);
+         isa<arith::DivFOp, prim::ContractOp, prim::ReduceOp, prim::OverlapAddOp, prim::ScanOp,
+             prim::SigmoidOp, prim::SoftplusOp, prim::BinaryCrossEntropyOp>(op);
 }
 
 /// Moves the body of `scan` to a new scan that also outputs what its gradient may need. Gives the
@@ -24,7 +24,7 @@ static prim::ScanOp saveIterations(prim::ScanOp scan, llvm::MapVector<Value, Val
   SmallVector<Value> wanted(scan.getBody()->getArguments().take_front(scan.getNumCarried()));
   for (Operation &op : *scan.getBody())
     if (isWorthSaving(op))
-      wanted.push_back(op.getResult(0));
+      llvm::append_range(wanted, op.getResults());
 
   SmallVector<Value> yielded = scan.getYielded();
   SmallVector<Type> types(scan.getResultTypes());

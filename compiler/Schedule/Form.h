@@ -17,6 +17,7 @@ struct Demand {
 
   /// Whether one row uses each weight many times, as in a scan or a convolution.
   bool reusesWeights() const;
+  bool hasLongCode() const { return reductions > 40; }
 
   prim::EntryKind kind;
   /// Without tables, of which a step reads little.

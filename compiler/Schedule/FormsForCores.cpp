@@ -17,12 +17,13 @@ SmallVector<Form> formsForCores(const Demand &demand, kernel::TargetAttr target)
   bool trains = demand.kind == prim::EntryKind::Train;
   int64_t few = target.getRowGranule() / 2;
   SmallVector<Form> forms;
-  // Lanes over rows would be mostly empty.
-  if (trains && demand.reusesWeights())
-    forms = {{.maxRows = 2, .rowCapacity = 2, .typicalRows = 1},
-             {.maxRows = few, .rowCapacity = few, .typicalRows = few}};
-  else if (trains || demand.kind == prim::EntryKind::Predict)
-    forms = {{.maxRows = few, .rowCapacity = few, .typicalRows = 1}};
+  // Lanes over rows would be mostly empty. Heavy rows also lose much to a block that they half
+  // fill.
+  bool isHeavy = trains && demand.reusesWeights();
+  if (int64_t most = isHeavy ? 2 : few; trains || demand.kind == prim::EntryKind::Predict)
+    forms.push_back({.maxRows = most, .rowCapacity = most, .typicalRows = 1});
+  if (isHeavy && !demand.hasLongCode())
+    forms.push_back({.maxRows = few, .rowCapacity = few, .typicalRows = few});
   // Partial gradients for each worker would cost more in memory traffic than the rows do.
   if (trains && 2 * demand.parameterBytes > target.getLocalBytes() &&
       2 * demand.parameterBytes > target.getRowGranule() * demand.rowBytes)

@@ -75,7 +75,7 @@ Rows classifyRows(kernel::StepsOp steps) {
   return found;
 }
 
-SmallVector<Form> formsOf(kernel::ScheduleOp general, SymbolTable &symbols) {
+SmallVector<Form> formsOf(kernel::ScheduleOp general, const Demand &demand) {
   kernel::TargetAttr target = kernel::TargetAttr::of(general);
   int64_t team = target.hasThreads() ? kGridBlocks : 1;
   Rows rows = classifyRows(general.getSteps());
@@ -88,11 +88,13 @@ SmallVector<Form> formsOf(kernel::ScheduleOp general, SymbolTable &symbols) {
             untiled};
   if (rows != Rows::Independent)
     return {untiled};
-  return (target.hasThreads() ? formsForBlocks : formsForCores)(Demand(general, symbols), target);
+  return (target.hasThreads() ? formsForBlocks : formsForCores)(demand, target);
 }
 
 void specialize(kernel::ScheduleOp general, SymbolTable &symbols) {
-  SmallVector<Form> forms = formsOf(general, symbols);
+  Demand demand(general, symbols);
+  general.setCompact(demand.hasLongCode());
+  SmallVector<Form> forms = formsOf(general, demand);
   for (const Form &form : forms) {
     auto schedule = &form == &forms.back()
                         ? general

@@ -31,6 +31,7 @@ def Kernel_ScheduleOp
     - `typical_workers`: the team that it is tuned for.
     - `sorted_by`: a slot of lengths. Each worker takes its rows longest first, so that a tile's
       rows end together.
+    - `compact`: it has so many nests that short code is worth a few cycles in each.
     - `resident`: one worker runs it, and keeps all state in fast memory for the whole call.
     - `shared_bytes`, `worker_bytes`: the statically sized parts of the workspace.
     - `fast_bytes`: what its `fast` buffers take.
@@ -41,7 +42,8 @@ def Kernel_ScheduleOp
                        OptionalAttr<Kernel_Count>:$row_capacity,
                        DefaultValuedOptionalAttr<Kernel_Count, "1">:$max_workers,
                        DefaultValuedOptionalAttr<Kernel_Count, "1">:$typical_workers,
-                       OptionalAttr<FlatSymbolRefAttr>:$sorted_by, UnitAttr:$resident,
+                       OptionalAttr<FlatSymbolRefAttr>:$sorted_by,
+                       UnitAttr:$compact, UnitAttr:$resident,
                        DefaultValuedOptionalAttr<Kernel_Count, "0">:$shared_bytes,
                        DefaultValuedOptionalAttr<Kernel_Count, "0">:$worker_bytes,
                        DefaultValuedOptionalAttr<Kernel_Count, "0">:$fast_bytes);

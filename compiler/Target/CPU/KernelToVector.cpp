@@ -27,6 +27,8 @@ namespace {
 
 /// A nest this long becomes a function: the call is lost in it, and equal nests compile once.
 constexpr double kOutlinedCycles = 150;
+/// LLVM's time grows faster than a function does.
+constexpr double kCompactOutlinedCycles = 8;
 
 /// Emits the two functions of an `snn_schedule`.
 class ScheduleEmitter {
@@ -194,7 +196,8 @@ private:
     for (Value buffer : llvm::concat<const Value>(effects.reads, effects.writes))
       views[buffer] = viewOf(buffer);
     int64_t rows = schedule.getTypicalRows();
-    if (plannedCycles(nest, rows) < kOutlinedCycles)
+    if (plannedCycles(nest, rows) <
+        (schedule.getCompact() ? kCompactOutlinedCycles : kOutlinedCycles))
       return emitNest(builder, nest, frame, views);
 
     auto scope = scf::ExecuteRegionOp::create(builder, TypeRange());
