@@ -303,6 +303,40 @@ private:
     use.access().op->setOperand(use.access().isStore() ? 1 : 0, buffer);
   }
 
+  /// Gives the uses that need `axis` to be contiguous a constant in which it is the last.
+  static void transposeConstant(const Buffer &buffer, int64_t axis) {
+    auto constant = buffer.value.getDefiningOp<kernel::ConstantOp>();
+    kernel::BufferType type = constant.getType();
+    SmallVector<int64_t> order = prim::otherAxes(axis, std::ssize(type.getShape()));
+    order.push_back(axis);
+    int64_t size = type.getShape()[axis].size();
+    int64_t after = prim::staticElements(type.getShape().drop_front(axis + 1));
+
+    auto values = cast<DenseElementsAttr>(constant.getValue());
+    ArrayRef<char> from = values.getRawData();
+    int64_t bytes = std::ssize(from) / values.size();
+    std::vector<char> to;
+    for (int64_t line : llvm::seq(values.size() / size))
+      for (int64_t index : llvm::seq(size))
+        llvm::append_range(
+            to, from.slice(((line / after * size + index) * after + line % after) * bytes, bytes));
+
+    OpBuilder builder(constant);
+    Value transposed = kernel::ConstantOp::create(
+        builder, constant.getLoc(),
+        kernel::BufferType::get(type.getContext(), type.getElementType(),
+                                prim::extentsAt(type.getShape(), order)),
+        DenseElementsAttr::getFromRawBuffer(
+            RankedTensorType::get(values.size(), type.getElementType()), to));
+    for (const Use &use : buffer.uses) {
+      if (use.need() != axis)
+        continue;
+      auto load = cast<kernel::LoadOp>(use.access().op);
+      load.setMap(load.getMap().getSubMap(SmallVector<unsigned>(order.begin(), order.end())));
+      redirect(use, transposed);
+    }
+  }
+
   void layOut(const Buffer &buffer) {
     NestBuilder builder(buffer.value.getLoc(), schedule.getContext());
     kernel::StepsOp steps = schedule.getSteps();
@@ -321,6 +355,11 @@ private:
     }
 
     for (auto [axis, frequency] : buffer.copies()) {
+      if (auto constant = source.getDefiningOp<kernel::ConstantOp>();
+          constant && !constant.getType().getElementType().isInteger(1)) {
+        transposeConstant(buffer, axis);
+        continue;
+      }
       DenseMap<Block *, Value> copyIn;
       for (const Use &use : buffer.uses) {
         if (use.access().isStore())

@@ -1,5 +1,6 @@
 #include "compiler/Transforms/Simplify.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <map>
@@ -54,6 +55,9 @@ static Value reshapeBroadcast(prim::ReshapeOp op, prim::Builder &b) {
 static Value simplifyReshape(prim::ReshapeOp op, prim::Builder &b) {
   if (op.getInput().getType() == op.getType())
     return op.getInput();
+  if (DenseElementsAttr values;
+      matchPattern(op.getInput(), m_Constant(&values)) && !values.isSplat())
+    return arith::ConstantOp::create(b, values.reshape(op.getType()));
   auto inner = op.getInput().getDefiningOp<prim::ReshapeOp>();
   return inner ? b.reshape(inner.getInput(), prim::shapeOf(op.getType())) : Value();
 }

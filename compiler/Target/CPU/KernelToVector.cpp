@@ -100,7 +100,8 @@ private:
     for (auto slot : schedule.getOps<kernel::SlotOp>())
       bind(slot, slotPointer(slot.getSlotAttr()));
     for (auto constant : schedule.getOps<kernel::ConstantOp>())
-      bind(constant, defineConstant(constant));
+      if (!constant->use_empty())
+        bind(constant, defineConstant(constant));
 
     if (llvm::any_of(llvm::make_first_range(fixedViews), hasScatteredRows)) {
       std::optional<int64_t> capacity = schedule.getRowCapacity();
@@ -120,9 +121,10 @@ private:
       values = values.mapValues(element, [](const APInt &bit) { return bit.zext(8); });
     values = values.reshape(RankedTensorType::get(values.size(), element));
     OpBuilder outside(schedule);
-    auto global = LLVM::GlobalOp::create(
-        outside, constant.getLoc(), LLVM::LLVMArrayType::get(element, values.size()),
-        /*isConstant=*/true, LLVM::Linkage::Private, uniqueName("constant"), values);
+    auto global = LLVM::GlobalOp::create(outside, constant.getLoc(),
+                                         LLVM::LLVMArrayType::get(element, values.size()),
+                                         /*isConstant=*/true, LLVM::Linkage::Private,
+                                         uniqueName("constant"), values, kernel::kCacheLineBytes);
     return LLVM::AddressOfOp::create(builder, global);
   }
 
