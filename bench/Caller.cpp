@@ -6,13 +6,18 @@
 #include <vector>
 
 /// One call for each batch of the one input and the one output. Returns NULL, or what went wrong.
-extern "C" [[gnu::visibility("default")]] const char *
-snn_predict_each(const snn_artifact *artifact, void *input, void *output, int64_t rows,
-                 int64_t batchRows) {
+extern "C" [[gnu::visibility("default")]] const char *snn_predict_each(const snn_artifact *artifact,
+                                                                       void *input, void *output,
+                                                                       int64_t rows,
+                                                                       int64_t batchRows) {
   alignas(SNN_WORKSPACE_ALIGNMENT) static std::array<std::byte, 1 << 24> workspace;
   std::vector<void *> slots(artifact->slot_count);
-  for (int32_t i = 0; i < artifact->slot_count; ++i)
-    slots[i] = artifact->slots[i].role == SNN_ROLE_INPUT ? input : output;
+  for (int32_t i = 0; i < artifact->slot_count; ++i) {
+    if (artifact->slots[i].role == SNN_ROLE_INPUT)
+      slots[i] = input;
+    else if (artifact->slots[i].role == SNN_ROLE_OUTPUT)
+      slots[i] = output;
+  }
 
   for (int64_t first = 0; first < rows; first += batchRows) {
     snn_call call{.slots = slots.data(),

@@ -26,7 +26,8 @@ RELU, TANH = Activation("relu"), Activation("tanh")
 
 
 def mlp(widths: Sequence[int], activation: Activation) -> list[Layer]:
-    return [x for sizes in pairwise(widths) for x in (Linear(*sizes), activation)][:-1]
+    layers: list[Layer] = [x for sizes in pairwise(widths) for x in (Linear(*sizes), activation)]
+    return layers[:-1]
 
 
 def text_classifier(words: int, classes: int) -> list[Layer]:

@@ -75,8 +75,8 @@ class Outcome:
 
     @property
     def is_random(self) -> bool:
-        losses = (self.results.get(name, 0) for name in ("loss", "evaluated loss"))
-        return not np.isclose(*losses, rtol=1e-10, atol=0)
+        loss, evaluated = (self.results.get(name, 0) for name in ("loss", "evaluated loss"))
+        return not np.isclose(loss, evaluated, rtol=1e-10, atol=0)
 
 
 def exercise(runner: Compiled | Oracle, rows: int) -> Outcome:

@@ -19,7 +19,7 @@ def prepare(workload: Workload, settings: Settings) -> Trainer:
         step, training = smallnn_python.compile_step(workload, settings)
         start = time.perf_counter()
         step.export(path := Path(folder, "step.so"), *training.batches[0], cpu=settings.cpu)
-        artifact = Descriptor.in_dll(ctypes.CDLL(path), "smallnn_artifact")
+        artifact = Descriptor.in_dll(ctypes.CDLL(str(path)), "smallnn_artifact")
         seconds = time.perf_counter() - start
     predict_each = ctypes.CDLL(f"{settings.build}/lib/libsmallnn-caller.so").snn_predict_each
     predict_each.argtypes = [c_void_p, c_void_p, c_void_p, c_int64, c_int64]

@@ -43,7 +43,7 @@ class Training:
         self._workload, self._device = workload, settings.device
         self._format = torch.channels_last if channels_last else torch.contiguous_format
         self.model = translate(workload.network, cudnn=on_gpu).to(settings.device)
-        self.model.to(memory_format=self._format)  # type: ignore[call-overload]
+        self.model.to(memory_format=self._format)
         self.model.train(workload.loss is not None)
         self.optimizer = torch.optim.Adam(
             self.model.parameters(), lr=LEARNING_RATE, fused=True, capturable=capturable
