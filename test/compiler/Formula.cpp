@@ -76,7 +76,9 @@ Slots randomSlots(const Evaluator &evaluator) {
     if (slot.dtype == SNN_F32 || slot.dtype == SNN_F64)
       std::generate_n(std::back_inserter(array.reals), count, [&] { return uniform(random); });
     else
-      std::generate_n(std::back_inserter(array.integers), count, [&] { return random() % 2; });
+      std::generate_n(std::back_inserter(array.integers), count, [&] {
+        return slot.key.second == "lengths" ? 1 + random() % 4 : random() % 2;
+      });
   }
   return slots;
 }

@@ -36,6 +36,7 @@ std::vector<Formula> cases() {
       binary("arith.subf"),
       binary("arith.mulf"),
       binary("arith.divf"),
+      binary("arith.remf"),
       binary("arith.maximumf"),
       binary("arith.minimumf"),
       binary("math.powf"),
@@ -177,7 +178,9 @@ TEST(Kinks, ReductionsSplitTies) {
 }
 
 TEST(Kinks, TheFirstTieOrNanTakesAll) {
-  Formula formula = {"first", {"!m"}, "tensor<2xf64>",
+  Formula formula = {"first",
+                     {"!m"},
+                     "tensor<2xf64>",
                      "%y = prim.reduce max first %a axes [1] : !m -> tensor<2xf64>"};
   EXPECT_EQ(evaluate(formula, {{1, 3, 3, 9, kNan, 0}}).gradients[0], Numbers({0, 1, 0, 0, 1, 0}));
 }
