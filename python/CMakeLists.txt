@@ -18,7 +18,7 @@ if(NOT nanobind_FOUND)
 endif()
 
 # nanobind reports errors by exceptions, and only this folder is built with them.
-add_compile_options(-fexceptions $<$<NOT:$<CONFIG:Debug>>:-O2>)
+add_compile_options(-fexceptions -fno-plt $<$<NOT:$<CONFIG:Debug>>:-O2>)
 nanobind_add_module(SmallnnPython NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   native/Arguments.cpp
   native/Code.cpp
@@ -32,7 +32,8 @@ target_link_libraries(SmallnnPython PRIVATE SmallnnRuntime SmallnnCudaDriver)
 add_dependencies(SmallnnPython smallnnc)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/smallnn)
-set_target_properties(SmallnnPython PROPERTIES OUTPUT_NAME _native
+# A call's checks are many small functions, which a unity build inlines.
+set_target_properties(SmallnnPython PROPERTIES OUTPUT_NAME _native UNITY_BUILD ON
                       LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/smallnn smallnn/*)

@@ -15,7 +15,8 @@ Arguments::Arguments(nb::handle positional, nb::handle keywords) {
   tokens.reserve(3 * kUsualLeaves);
   leaves.reserve(kUsualLeaves);
   add(positional, 0);
-  add(keywords, 0);
+  if (keywords.is_valid() && PyDict_GET_SIZE(keywords.ptr()) != 0)
+    add(keywords, 0);
 }
 
 void Arguments::add(nb::handle tree, int depth) {

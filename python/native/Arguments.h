@@ -3,6 +3,9 @@
 
 #include "python/native/Torch.h"
 
+#include <array>
+#include <memory_resource>
+
 namespace smallnn::python {
 
 /// A call's arguments, taken apart in the order of smallnn/capture/trees.py.
@@ -25,9 +28,13 @@ public:
     std::optional<View> view;
   };
 
+  /// `keywords` may be null.
   Arguments(nb::handle positional, nb::handle keywords);
 
-  [[nodiscard]] const std::vector<Token> &structure() const { return tokens; }
+  /// For lists that last as long as the call. It spares a usual call the heap.
+  [[nodiscard]] std::pmr::memory_resource *scratch() { return &arena; }
+
+  [[nodiscard]] std::span<const Token> structure() const { return tokens; }
   [[nodiscard]] nb::handle operator[](size_t index) const { return leaves[index].given; }
   /// The leaf must be a tensor or a NumPy array.
   const Leaf &asTensor(size_t index);
@@ -39,8 +46,10 @@ public:
 private:
   void add(nb::handle tree, int depth);
 
-  std::vector<Token> tokens;
-  std::vector<Leaf> leaves;
+  std::array<std::byte, 8192> room;
+  std::pmr::monotonic_buffer_resource arena{room.data(), room.size()};
+  std::pmr::vector<Token> tokens{&arena};
+  std::pmr::vector<Leaf> leaves{&arena};
 };
 
 } // namespace smallnn::python

@@ -100,6 +100,7 @@ Guards::Guards(nb::handle tables) {
     truths.emplace_back(place, nb::cast<bool>(truth));
   for (const auto &[place, tensor] : rowsOf("tensors"))
     tensors.emplace_back(place, tensor);
+  types = rowsOf("types");
   arrays = rowsOf("arrays");
   calls = rowsOf("calls");
 }
@@ -130,7 +131,8 @@ bool Guards::hold() const {
     const std::optional<View> view = viewOf(tensor);
     return view && kind.describes(tensor, *view);
   };
-  return all(truths, hasTruth) && all(tensors, hasKind) &&
+  return all(types, [](auto object, auto type) { return object.type().is(type); }) &&
+         all(truths, hasTruth) && all(tensors, hasKind) &&
          all(arrays, [](auto array, auto bytes) { return array.attr("tobytes")().equal(bytes); }) &&
          all(calls, [](auto function, auto result) { return function().is(result); });
 }

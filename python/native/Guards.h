@@ -51,6 +51,7 @@ private:
 
   std::vector<Group> groups;
   mutable std::vector<Watch> watches;
+  Table<nb::handle, nb::handle> types;
   Table<Place, bool> truths;
   Table<Place, TensorKind> tensors;
   Table<nb::handle, nb::handle> arrays;

@@ -10,13 +10,13 @@ namespace {
 struct Found {
   /// Keeps it alive, whatever other threads do to the list.
   nb::object object;
-  Variant *variant = nullptr;
+  Variant *variant;
   Variant::Reading reading;
 };
 
 /// Moves the variant that it finds to the front.
 Found find(const nb::list &variants, Arguments &arguments, int64_t rows = 0) {
-  Found found;
+  Found found{nb::none(), nullptr, Variant::Reading(arguments)};
   for (size_t i = 0; i < variants.size(); ++i) {
     found.object = variants[i];
     auto &variant = nb::cast<Variant &>(found.object);
@@ -25,9 +25,9 @@ Found find(const nb::list &variants, Arguments &arguments, int64_t rows = 0) {
     if (PyObject **items = PySequence_Fast_ITEMS(variants.ptr()); i < variants.size())
       std::rotate(items, items + i, items + i + 1);
     found.variant = &variant;
-    return found;
+    break;
   }
-  return {nb::none()};
+  return found;
 }
 
 nb::object call(const nb::list &variants, nb::handle positional, nb::handle keywords) {
@@ -35,6 +35,34 @@ nb::object call(const nb::list &variants, nb::handle positional, nb::handle keyw
   Found found = find(variants, arguments);
   return found.variant ? found.variant->call(arguments, found.reading)
                        : nb::borrow(nb::not_implemented());
+}
+
+/// `Callable.__call__`. As a plain slot it costs neither a Python frame nor nanobind's dispatch.
+PyObject *callSlot(PyObject *self, PyObject *positional, PyObject *keywords) {
+  static const nb::handle kVariants = PyUnicode_InternFromString("_variants");
+  try {
+    nb::object result =
+        call(nb::cast<nb::list>(nb::getattr(self, kVariants)), positional, keywords);
+    if (result.is(nb::not_implemented()))
+      result = nb::getattr(self, "_record_and_call")(
+          nb::handle(positional), keywords ? nb::borrow<nb::dict>(keywords) : nb::dict());
+    return result.release().ptr();
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+nb::object makeCallableType() {
+  std::array<PyType_Slot, 2> slots = {{{Py_tp_call, reinterpret_cast<void *>(callSlot)}}};
+  PyType_Spec spec = {.name = "smallnn._native.Callable",
+                      .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                      .slots = slots.data()};
+  return nb::steal(PyType_FromSpec(&spec));
 }
 
 bool runEpochs(const nb::list &variants, nb::handle data, int64_t batchRows, int64_t first,
@@ -75,6 +103,7 @@ NB_MODULE(_native, module) { // NOLINT
   // PyTorch keeps user code alive past the interpreter's end, and with it compiled functions.
   nb::set_leak_warnings(false);
 
+  module.attr("Callable") = makeCallableType();
   nb::class_<Code>(module, "Code")
       .def(nb::init<const nb::bytes &, int32_t>())
       .def_prop_ro("slots", &Code::describeSlots);

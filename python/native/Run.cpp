@@ -44,7 +44,8 @@ class Variant::Run {
 public:
   Run(Variant &variant, Arguments &arguments, Reading &reading)
       : variant(variant), model(variant.code.model), reading(reading),
-        hasWaited(!variant.code.lockAtOnce()), lock(variant.code, std::adopt_lock) {
+        hasWaited(!variant.code.lockAtOnce()), lock(variant.code, std::adopt_lock),
+        given(arguments.scratch()) {
     // The other thread's steps count too.
     if (hasWaited && !variant.check(arguments, reading))
       refuse("another thread changed the model while a call waited for its turn");
@@ -130,6 +131,21 @@ private:
     }
   }
 
+  /// The recording took the function's write to change this argument alone.
+  void requireOwnMemory(const Input &written, Arguments &arguments) const {
+    const auto rangeOf = [&](const Input &input) {
+      return Range(*arguments.asTensor(input.leaf).view);
+    };
+    const auto shares = [range = rangeOf(written)](Range other) { return range.overlaps(other); };
+    const auto isAlias = [&](const Input &other) {
+      return &other != &written && other.slot && shares(rangeOf(other));
+    };
+    if (std::ranges::any_of(variant.inputs, isAlias) ||
+        std::ranges::any_of(variant.lives, shares, &Live::range))
+      refuse(fmt::format("the function changes '{}', whose memory another tensor shares",
+                         written.slot->name));
+  }
+
   void gatherInputs(Arguments &arguments) {
     given.reserve(variant.inputs.size());
     for (const Input &input : variant.inputs) {
@@ -137,6 +153,8 @@ private:
         continue;
       const Arguments::Leaf &leaf = arguments.asTensor(input.leaf);
       View view = *leaf.view;
+      if (input.isWritten)
+        requireOwnMemory(input, arguments);
       const auto changesIt = [range = Range(view)](const Live &live) {
         return live.isWritten && live.range.overlaps(range);
       };
@@ -151,7 +169,7 @@ private:
   Reading &reading;
   bool hasWaited;
   std::lock_guard<Code> lock;
-  std::vector<snn_tensor> given;
+  std::pmr::vector<snn_tensor> given;
   std::vector<nb::object> inputCopies;
   std::vector<std::pair<nb::object, nb::object>> writtenCopies;
 };

@@ -39,6 +39,8 @@ struct Shim {
   /// From PyTorch 2.14 on. Before that, the C++ function `wrap` does the same.
   int32_t (*toPython)(void *handle, void *type, PyObject **result);
   PyObject *(*wrap)(void *handle);
+  /// A C++ method, and so possibly null. It takes a tenth of the attribute's time.
+  bool (*requiresGrad)(const void *implementation);
   int32_t strided, cuda;
   /// In the order of snn_dtype.
   std::array<int32_t, 4> dtypes;
@@ -49,7 +51,6 @@ Shim shim;
 struct Imports {
   nb::handle tensorType, parameterType, arrayType, valueTypes, error;
   nb::handle fromNumpy, plainCopy, incrementVersion, drawSeed, currentStream;
-  nb::handle requiresGrad;
   bool knowsTensorObjects;
 };
 Imports imports;
@@ -112,7 +113,13 @@ Shim findShim() {
   if (!lookUp(found.toPython, "torch_tensor_to_pyobject") &&
       !lookUp(found.wrap, "_Z16THPVariable_WrapRKN2at10TensorBaseE"))
     throw nb::import_error("this PyTorch has no function torch_tensor_to_pyobject");
+  lookUp(found.requiresGrad, "_ZNK3c1010TensorImpl13requires_gradEv");
   return found;
+}
+
+bool needsGradient(nb::handle tensor) {
+  return shim.requiresGrad ? shim.requiresGrad(implementationOf(tensor))
+                           : nb::cast<bool>(tensor.attr("requires_grad"));
 }
 
 } // namespace
@@ -164,7 +171,7 @@ Range::Range(const View &view) : begin(view.data) {
 
 TensorKind::TensorKind(nb::handle tensor)
     : recorded(requireView(tensor)), shape(recorded.shape.begin(), recorded.shape.end()),
-      strides(shape.size()), requiresGrad(nb::cast<bool>(tensor.attr(imports.requiresGrad))) {
+      strides(shape.size()), requiresGrad(needsGradient(tensor)) {
   std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), int64_t{1},
                       std::multiplies());
 }
@@ -176,8 +183,7 @@ bool TensorKind::describes(nb::handle tensor, const View &view, int64_t rows) co
     if (shape[axis] != (axis == 0 && rows != 0 ? rows : view.shape[axis]))
       return false;
   return view.dtype == recorded.dtype && view.deviceType == recorded.deviceType &&
-         view.deviceIndex == recorded.deviceIndex &&
-         nb::getattr(tensor, imports.requiresGrad).is(Py_True) == requiresGrad;
+         view.deviceIndex == recorded.deviceIndex && needsGradient(tensor) == requiresGrad;
 }
 
 nb::object TensorKind::allocate() const {
@@ -255,7 +261,6 @@ void importTorch() {
       .incrementVersion = find("torch._C", "_increment_version"),
       .drawSeed = find("smallnn.tensors", "draw_seed"),
       .currentStream = find("smallnn.tensors", "current_stream"),
-      .requiresGrad = PyUnicode_InternFromString("requires_grad"),
       .knowsTensorObjects = isTensorObject(find("smallnn.tensors", "with_hooks")()),
   };
   shim = findShim();

@@ -20,16 +20,17 @@ Variant::Variant(nb::handle plan, Arguments &recorded)
     : plan(nb::borrow(plan)), code(field<Code &>(plan, "code")),
       entry(static_cast<snn_entry>(field<int>(plan, "entry"))),
       gpu(field<std::optional<int32_t>>(plan, "gpu")), guards(plan.attr("guards")),
-      structure(recorded.structure()), finish(field<nb::handle>(plan, "finish")),
-      returnsTuple(field<bool>(plan, "returns_tuple")), isRandom(field<bool>(plan, "is_random")),
-      isLoopable(field<bool>(plan, "is_loopable")) {
+      structure(recorded.structure().begin(), recorded.structure().end()),
+      finish(field<nb::handle>(plan, "finish")), returnsTuple(field<bool>(plan, "returns_tuple")),
+      isRandom(field<bool>(plan, "is_random")), isLoopable(field<bool>(plan, "is_loopable")) {
   const auto slotOf = [&](nb::handle part) { return code.slot(part.attr("slot")); };
   for (const auto [leaf, value] : field<nb::dict>(plan, "constants"))
     constants.emplace_back(nb::cast<size_t>(leaf), value);
   for (const nb::handle input : plan.attr("inputs")) {
     const auto leaf = field<size_t>(input, "leaf");
     const nb::handle tensor = recorded.asTensor(leaf).tensor;
-    inputs.push_back({leaf, slotOf(input), TensorKind(tensor), field<nb::handle>(input, "admits")});
+    inputs.push_back({leaf, slotOf(input), TensorKind(tensor), field<nb::handle>(input, "admits"),
+                      field<bool>(input, "is_written")});
   }
   for (const nb::handle live : plan.attr("lives")) {
     const auto tensor = field<nb::handle>(live, "tensor");
@@ -68,8 +69,8 @@ bool Variant::accepts(Arguments &arguments, int64_t rows) const {
   const auto isSame = [&](const auto &constant) {
     return isSameValue(arguments[constant.first], constant.second);
   };
-  return arguments.structure() == structure && std::ranges::all_of(inputs, isAlike) &&
-         std::ranges::all_of(constants, isSame);
+  return std::ranges::equal(arguments.structure(), structure) &&
+         std::ranges::all_of(inputs, isAlike) && std::ranges::all_of(constants, isSame);
 }
 
 bool Variant::readLive(const Live &live, Reading &reading) const {

@@ -31,9 +31,11 @@ public:
     View view;
   };
   struct Reading {
-    std::vector<Sight> tensors;
+    explicit Reading(Arguments &call) : tensors(call.scratch()), numbers(call.scratch()) {}
+
+    std::pmr::vector<Sight> tensors;
     /// The hyperparameters, and then the counters.
-    std::vector<double> numbers;
+    std::pmr::vector<double> numbers;
   };
 
   Variant(nb::handle plan, Arguments &recorded);
@@ -62,6 +64,7 @@ private:
     const snn_slot *slot;
     TensorKind kind;
     nb::handle admits;
+    bool isWritten;
   };
   struct Live {
     const snn_slot *slot;

@@ -1,6 +1,7 @@
 """Finds the recording that fits a call, and runs it."""
 
-from collections.abc import Callable, Mapping
+from collections import abc
+from collections.abc import Mapping
 from typing import Any
 
 from smallnn.plan import Plan
@@ -25,6 +26,10 @@ class Variant:
     def steps(self) -> int:
         """How many it has completed."""
 
+class Callable:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Tries `call` on a subclass's `_variants`, and then its `_record_and_call`."""
+
 def holds(variants: list[Variant], args: tuple[Any, ...], kwargs: Mapping[str, Any], /) -> bool:
     """Whether `call` would find a variant."""
 
@@ -39,7 +44,7 @@ def run_epochs(
     count: int,
     shuffle: bool,
     losses: list[float],
-    on_progress: Callable[[float], None] | None,
+    on_progress: abc.Callable[[float], None] | None,
     /,
 ) -> bool:
     """Goes over the data, and appends each epoch's loss, if one variant serves for every batch."""

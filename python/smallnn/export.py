@@ -58,7 +58,7 @@ def _grow(capture: Capture, call: tuple[Args, Kwargs]) -> tuple[Args, Kwargs]:
         for axis, extent in enumerate(shapes.get(next(indices), ())):
             if extent in (ROWS, TIME):
                 size = leaf.shape[axis]
-                picks = np.arange(2 * size + 1) % size
+                picks = np.sort(np.arange(2 * size + 1) % size)  # sorted lengths stay so
                 if isinstance(leaf, Tensor):
                     picked = leaf.detach().index_select(
                         axis, torch.as_tensor(picks).to(leaf.device)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from torch import nn
@@ -60,15 +60,19 @@ def progress_bar(history: History, epochs: int) -> Iterator[OnProgress]:
 
 
 @contextlib.contextmanager
-def _in_eval_mode(modules: Iterable[nn.Module]) -> Iterator[None]:
+def _in_eval_mode(modules: Sequence[nn.Module]) -> Iterator[None]:
     """Afterwards each module is in its own mode again, such as a frozen batch norm's."""
-    roots = list(modules)
-    modes = {module: module.training for root in roots for module in root.modules()}
+    modes = {module: module.training for root in modules for module in root.modules()}
+    switched = []
     try:
-        for module in roots:
-            if module.training or any(modes[child] for child in module.modules()):
-                module.eval()
+        for root in modules:
+            if any(module.training for module in root.modules()):
+                switched.append(root)
+                root.eval()
         yield
     finally:
-        for module, mode in modes.items():
-            module.training = mode
+        # A module may override `train` to do more than set the flag.
+        for root in switched:
+            for module in root.modules():
+                if module.training != modes[module]:
+                    module.train(modes[module])

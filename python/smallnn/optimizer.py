@@ -34,10 +34,12 @@ def refuse_unsupported(optimizer: Optimizer) -> None:
                 "`fused` and `capturable` keep the optimizer's count of steps on the GPU; leave "
                 "them out, since the compiled step is one kernel anyway"
             )
-    if any(_hooks_of(optimizer)):
+    # A scheduler's wrapper only notes that a step was taken.
+    is_wrapped = "step" in vars(optimizer) and not hasattr(optimizer.step, "_wrapped_by_lr_sched")
+    if is_wrapped or any(_hooks_of(optimizer)):
         raise Error(
-            "the optimizer has step hooks, which a compiled step does not run; remove them, or "
-            "call step.backward(...) and then optimizer.step()"
+            "the optimizer has step hooks or a `step` of its own, which a compiled step does not "
+            "run; remove them, or call step.backward(...) and then optimizer.step()"
         )
 
 
@@ -55,6 +57,7 @@ def bind_update(
         _bind_state(plan, group.name, parameters, optimizer, undo)
     if (slot := plan.slots.get((Role.HYPERPARAMETER, "clip_norm"))) is not None:
         plan.numbers.append(Number(slot, clip_grad_norm))
+    plan.guards.keep(Place(vars(optimizer), "step"))
     plan.guards.keep(Place(vars(optimizer), "state"))
     plan.guards.keep_contents(optimizer.state)
     plan.guards.lengths += [(hooks, 0) for hooks in _hooks_of(optimizer)]
@@ -115,7 +118,8 @@ def _bind_state(
             counts.append(_count_in(state, name))
         for key, slot in slots.items():
             if state.get(key) is None:
-                state[key] = torch.zeros_like(parameter, requires_grad=False)
+                first = optimizer.defaults.get("initial_accumulator_value", 0)
+                state[key] = torch.full_like(parameter, first, requires_grad=False)
             plan.lives.append(Live(slot, state[key], is_written=True))
         plan.guards.keep_contents(state)
     if (counter := plan.slots.get((Role.STATE, f"{group}.step"))) is not None:

@@ -29,6 +29,7 @@ class Guards:
     tensors: list[tuple[Place, Tensor]]  # the same shape, dtype, device and requires_grad
     arrays: list[tuple[Any, bytes]]
     calls: list[tuple[Callable[[], Any], Any]]  # the same result
+    types: list[tuple[Any, type]]
     truths: list[tuple[Place, bool]] = field(default_factory=list)
     contents: list[tuple[Any, tuple[Any, ...]]] = field(default_factory=list)
 
@@ -47,6 +48,7 @@ class Input:
     leaf: int
     slot: int | None
     admits: Callable[[Tensor], bool] | None  # a test besides those of its type and shape
+    is_written: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,9 @@ class Plan:
         self.is_random = any(role == Role.SEED for role, _ in self.slots)
         self.is_loopable = not (capture.rebinds or capture.overwrites) and _has_rows_first(capture)
         self.guards = _guards_of(capture)
-        self.inputs = [self._input(each, leaves[each.leaf], trained) for each in capture.arguments]
+        self.inputs = [
+            self._input(capture, each, leaves[each.leaf], trained) for each in capture.arguments
+        ]
         read_anew = {scalar.source for scalar in capture.scalars if isinstance(scalar.source, int)}
         self.constants = {
             index: leaf
@@ -145,7 +149,9 @@ class Plan:
             self.outputs.append(Output(self.slots[Role.GRADIENT, live.slot], shape, like))
         return reached
 
-    def _input(self, argument: interface.Argument, leaf: Any, trained: Set[int]) -> Input:
+    def _input(
+        self, capture: Capture, argument: interface.Argument, leaf: Any, trained: Set[int]
+    ) -> Input:
         def needs_no_gradient(tensor: Tensor) -> bool:
             return id(tensor) not in trained and not leads_to(tensor, trained)
 
@@ -153,7 +159,8 @@ class Plan:
             return Input(argument.leaf, None, None)
         is_suspect = trained and getattr(leaf, "requires_grad", False)
         slot = self.slots.get((Role.INPUT, argument.slot))
-        return Input(argument.leaf, slot, needs_no_gradient if is_suspect else None)
+        is_written = argument.leaf in dict(capture.overwrites)
+        return Input(argument.leaf, slot, needs_no_gradient if is_suspect else None, is_written)
 
     def _live(self, live: interface.Live, trained: Set[int]) -> Live:
         # What takes its place may be one of the optimizer's, and would then need a gradient.
@@ -210,6 +217,7 @@ def _guards_of(capture: Capture) -> Guards:
         lengths=list(given.lengths),
         tensors=[row for row in given.tensors if _is_dense(row[1])],
         arrays=list(given.arrays),
+        types=list(given.types),
         calls=[(mode, mode()) for mode in modes],
     )
 

@@ -14,13 +14,13 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from smallnn import _native, optimizer, selfcheck
+from smallnn import _native, gradients, optimizer, selfcheck
 from smallnn.abi import Entry
 from smallnn.capture import Capturer, trees
-from smallnn.capture.interface import Capture, Live
+from smallnn.capture.interface import Capture
 from smallnn.compiler import Compiler
 from smallnn.errors import Error
-from smallnn.plan import Plan, finish, gpu_of, named_tensors
+from smallnn.plan import Plan, gpu_of, named_tensors
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -28,6 +28,7 @@ Kwargs = dict[str, Any]
 _MAX_VARIANTS = 512
 _MAX_VARIANTS_OF_ONE_SHAPE = 8
 _MANY_COMPILATIONS = 12
+_MANY_RECORDINGS = 100
 _SECOND_OPINIONS = 2
 
 _lock = threading.Lock()
@@ -75,6 +76,8 @@ class Program:
         self.variants: list[_native.Variant] = []  # the latest to run comes first
         self.capturer = self._new_capturer()
         self._codes: dict[tuple[str, int | None], _native.Code] = {}
+        self._recorded: set[int] = set()
+        self._repeats = 0
 
     def call(self, args: Args, kwargs: Kwargs) -> Any:
         result = _native.call(self.variants, args, kwargs)
@@ -120,12 +123,18 @@ class Program:
             self.capturer = self._new_capturer()
             raise
 
+        self._note_recording(capture)
         capture = dataclasses.replace(capture, eager=None)
         groups = source.optimizer.param_groups if source.optimizer else []
         trained = {id(parameter) for group in groups for parameter in group["params"]}
         plan = Plan(capture, code, self.entry, leaves, trained)
         if self.entry == Entry.GRADIENTS:
-            plan.finish = functools.partial(_accumulate, capture, plan.add_gradients(capture))
+            reached = plan.add_gradients(capture)
+            plan.finish = functools.partial(gradients.accumulate, capture, reached)
+        elif not source.optimizer and any(
+            isinstance(x, Tensor) and x.requires_grad for x in leaves
+        ):
+            plan.finish = functools.partial(gradients.refuse_backward, capture, source.place())
         if source.optimizer:
             optimizer.guard_parameters(plan, source.optimizer)
         if source.optimizer and self.entry == Entry.TRAIN:
@@ -157,10 +166,9 @@ class Program:
             self._check(capture, code, checked, args, kwargs)
         self._codes[key] = code
         if len(self._codes) == _MANY_COMPILATIONS:
-            warnings.warn(
-                f"{self.source.place()}compiled {_MANY_COMPILATIONS} times; a size or a Python "
-                "value that the code depends on keeps changing",
-                stacklevel=1,
+            self._warn(
+                f"compiled {_MANY_COMPILATIONS} times, since a size or a Python value in the code "
+                "keeps changing; pad batches to a few lengths, or pass the value as a tensor"
             )
         return code
 
@@ -190,17 +198,17 @@ class Program:
             self.variants.remove(old)
         self.variants[:] = [variant, *self.variants[: _MAX_VARIANTS - 1]]
 
+    def _note_recording(self, capture: Capture) -> None:
+        """Warns once calls keep recording what they have recorded before."""
+        key = hash((capture.text, capture.rows, capture.time))
+        if key in self._recorded and self.variants and self.variants[0].steps <= 1:
+            self._repeats += 1
+            if self._repeats == _MANY_RECORDINGS:
+                self._warn(
+                    "almost every call records the function again, which is slower than PyTorch; "
+                    "it reads a Python value that keeps changing, such as a string argument"
+                )
+        self._recorded.add(key)
 
-def _accumulate(
-    capture: Capture, reached: Sequence[Live], results: tuple[Tensor, ...], leaves: list[Any]
-) -> Any:
-    """Adds to each `.grad`, as `loss.backward()` does."""
-    for live, gradient in zip(reached, results[len(capture.outputs) :], strict=True):
-        parameter = live.tensor
-        if parameter.grad is not None:
-            parameter.grad.add_(gradient)
-        elif parameter.is_contiguous():
-            parameter.grad = gradient
-        else:
-            parameter.grad = torch.empty_like(parameter).copy_(gradient)
-    return finish(capture, results, leaves)
+    def _warn(self, message: str) -> None:
+        warnings.warn(self.source.place() + message, stacklevel=1)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, SupportsIndex
 
 from torch.optim import Optimizer
+from torch.utils.data import Dataset
 
 from smallnn import _native, export
 from smallnn.abi import Entry
@@ -51,24 +52,24 @@ def compile(
     return Step(Source(fn, optimizer, clip_grad_norm, compiler))
 
 
-class Step:
-    """A compiled function. It works on PyTorch's own tensors and optimizer state."""
+class Step(_native.Callable):
+    """A compiled function. It works on PyTorch's own tensors and optimizer state.
+
+    A call returns what `fn` does, after one update if there is an optimizer.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._main = Program(source, Entry.TRAIN if source.optimizer else Entry.PREDICT)
+        self._variants, self._record_and_call = self._main.variants, self._main.record_and_call
         self.history = History()
         """Of the latest fit, even if that was interrupted."""
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Returns what `fn` does, after one update if there is an optimizer."""
-        # Program.call, without a second Python frame.
-        result = _native.call(self._main.variants, args, kwargs)
-        return self._main.record_and_call(args, kwargs) if result is NotImplemented else result
-
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> Source:
         """A copy shares no recording with the original, so it follows its own copy of the model."""
-        return Step, (self._source,)
+        return self._source
+
+    __setstate__ = __init__
 
     def backward(self, /, *args: Any, **kwargs: Any) -> Any:
         """As a call, but adds to the `.grad` of the optimizer's parameters and updates nothing."""
@@ -146,6 +147,8 @@ def _count(name: str, value: SupportsIndex, least: int = 1) -> int:
 
 def _training_data(data: Args, batch_size: int | None, shuffle: bool) -> Tensors | Batches:
     if not is_batches(data):
+        if any(isinstance(item, Dataset) for item in data):
+            raise Error("a fit takes no Dataset; pass its tensors, or a DataLoader")
         if batch_size is None:
             raise Error("a fit on whole tensors needs a `batch_size`")
         return Tensors(data, _count("batch_size", batch_size), bool(shuffle))

@@ -59,6 +59,7 @@ EDITS = {
     "flag": lambda side: side.optimizer.param_groups[0].update(maximize=True),
     "frozen layer": lambda side: side.model[0].requires_grad_(False),
     "replaced layer": replace_layer,
+    "other class": lambda side: setattr(side.model[1], "__class__", nn.Sigmoid),
     "forward hook": lambda side: side.model[0].register_forward_hook(lambda _, __, y: 2 * y),
 }
 
@@ -90,6 +91,17 @@ def test_a_layer_that_is_unfrozen_or_added_later_counts_its_own_steps():
         side.model[2].bias.requires_grad_(True)
         side.optimizer.add_param_group({"params": side.model[0].parameters(), "lr": 0.003})
     twins.train(*BATCH, steps=3)
+
+
+def test_adagrad_starts_a_later_group_at_its_initial_value():
+    twins = Twins(
+        make_optimizer=lambda m: torch.optim.Adagrad(m[0].parameters(), initial_accumulator_value=1)
+    )
+    twins.ours.optimizer.add_param_group({"params": twins.ours.model[2].parameters()})
+    twins.eager.optimizer = torch.optim.Adagrad(
+        twins.eager.model.parameters(), initial_accumulator_value=1
+    )
+    twins.train(*BATCH)
 
 
 OPTIMIZERS = {
@@ -188,6 +200,10 @@ def share_memory(side):
 REFUSED = {
     "hook": lambda side: side.model[0].weight.register_hook(lambda gradient: 2 * gradient),
     "step hooks": lambda side: side.optimizer.register_step_post_hook(lambda *_: None),
+    "`step` of its own": lambda side: setattr(side.optimizer, "step", lambda: None),
+    "parameter twice": lambda side: side.optimizer.param_groups[0]["params"].append(
+        side.model[0].bias
+    ),
     "share memory": share_memory,
 }
 

@@ -64,6 +64,17 @@ def test_validation_runs_in_eval_mode_and_gives_each_module_its_mode_back():
     assert steps_of(twins) == {10}
 
 
+def test_validation_returns_to_training_through_a_modules_own_method():
+    class Noting(nn.Identity):
+        def train(self, mode=True):
+            modes.append(mode)
+            return super().train(mode)
+
+    twins, modes = Twins(make_model=lambda: nn.Sequential(*network(), Noting())), []
+    twins.step.fit(X, Y, epochs=1, batch_size=10, validation=(X, Y), **QUIET)
+    assert modes == [False, True]
+
+
 def test_on_epoch_serves_a_scheduler_and_stops_early():
     twins = Twins()
     ours, eager = (torch.optim.lr_scheduler.StepLR(side.optimizer, 1, 0.5) for side in twins)
@@ -113,6 +124,7 @@ def test_bad_data_keeps_the_steps_before_it_and_names_its_own():
         ((X, Y), {"batch_size": None}, "needs a `batch_size`"),
         ((X, Y), {"batch_size": 0}, "`batch_size` must be"),
         ((X, Y), {"epochs": 1.5}, "`epochs` must be"),
+        ((TensorDataset(X, Y),), {}, "or a DataLoader"),
         (([(X, Y)],), {}, "leave out `batch_size`"),
         ((iter([(X, Y)]),), {"batch_size": None}, "epoch 2 has no batches"),
     ],

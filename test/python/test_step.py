@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import gc
 import multiprocessing
+import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +17,7 @@ from torch import nn
 from twins import Twins, assert_close, assert_unchanged, classify, network, points, snapshot
 
 import smallnn
-from smallnn import selfcheck
+from smallnn import program, selfcheck
 from smallnn.capture import Capturer
 from smallnn.compiler import Compiler
 
@@ -166,6 +167,23 @@ def test_an_argument_that_would_pass_a_gradient_to_a_parameter_is_refused_on_any
         twins.step(twins.ours.model[0](x)[:, :4], y)
 
 
+def test_a_gradient_is_not_dropped_at_a_forward_call():
+    predict, hidden = smallnn.compile(network()), nn.Linear(4, 4)(points(5)[0])
+    with pytest.raises(smallnn.Error, match="no gradient flows"):
+        (predict(hidden).sum() + hidden.sum()).backward()
+    with torch.no_grad():
+        assert not predict(hidden).requires_grad
+
+
+def test_compiles_and_recordings_that_pile_up_are_reported_once(monkeypatch):
+    monkeypatch.setattr(program, "_MANY_COMPILATIONS", 2)
+    monkeypatch.setattr(program, "_MANY_RECORDINGS", 2)
+    step = smallnn.compile(lambda x, name: x[:, 1:] * 2)
+    with pytest.warns(UserWarning, match="keeps changing") as caught:
+        [step(torch.ones(2, min(3 + index, 5)), str(index)) for index in range(8)]
+    assert ["pad batches" in str(warning.message) for warning in caught] == [True, False]
+
+
 def test_a_graph_from_before_a_step_is_refused_by_autograd():
     twins = Twins()
     twins.step(*points(6))
@@ -250,6 +268,7 @@ def test_a_copy_follows_its_own_model_and_a_cycle_is_collected():
     other = copy.deepcopy(agent)
     other.model[2].bias.data += 1
     assert_close(other.act(x), agent.act(x) + 1)
+    assert_close(pickle.loads(pickle.dumps(agent.act))(x), agent.act(x))
     model = weakref.ref(agent.model)
     del agent
     gc.collect()

@@ -85,6 +85,10 @@ def where(condition: Node, a: Any, b: Any) -> Node:
     return Node("where", operands, broadcast(*(x.shape for x in operands)), dtype)
 
 
+def wrapped_around(x: Node, limits: torch.iinfo) -> Node:
+    return apply("remainder", x - limits.min, 2**limits.bits) + limits.min
+
+
 def reshape(x: Node, shape: Sequence[int]) -> Node:
     return x if x.shape == tuple(shape) else Node("reshape", [x], shape, x.dtype)
 
@@ -115,7 +119,9 @@ def flip(x: Node, axes: Sequence[int]) -> Node:
 
 def select(x: Node, axis: int, index: int) -> Node:
     settings = {"axis": axis, "index": index % x.shape[axis]}
-    return Node("select", [x], spliced(x.shape, axis), x.dtype, settings)
+    node = Node("select", [x], spliced(x.shape, axis), x.dtype, settings)
+    node.is_from_end = index < 0
+    return node
 
 
 def take_range(x: Node, axis: int, kept: range) -> Node:

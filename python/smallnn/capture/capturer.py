@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,9 +22,6 @@ from smallnn.capture.reach import Reach
 from smallnn.capture.recording import Invocation, Recording, Varying
 from smallnn.capture.results import map_outputs
 from smallnn.capture.text import Writer
-
-# A run changes and restores state that all threads share.
-_LOCK = threading.RLock()
 
 
 class Capturer:
@@ -55,11 +51,16 @@ class Capturer:
         symbolic: bool = True,
         literal: bool = False,
     ) -> Capture:
-        """Without `symbolic`, all axes are fixed. With `literal`, all numbers are in the text."""
+        """Without `symbolic`, all axes are fixed. With `literal`, all numbers are in the text.
+
+        It changes and restores state that all threads share, so only one may capture at a time.
+        """
         if self._optimizer is not None and self._update:
             optimizers.require_supported(self._optimizer)
-        with _LOCK, torch.inference_mode(False), torch.enable_grad():
-            invocation = self._invocation(tuple(args), dict(kwargs))
+        invocation = self._invocation(tuple(args), dict(kwargs))
+        # Otherwise it is on even for a forward call, in which the function may take derivatives.
+        is_grad_enabled = torch.is_grad_enabled() or not invocation.reads_grad_mode
+        with torch.inference_mode(False), torch.set_grad_enabled(is_grad_enabled):
             history = None if literal else self._history
             varying = history.varying_numbers(invocation) if history else []
             try:

@@ -21,6 +21,7 @@ def words(text: str) -> frozenset[str]:
 
 
 DTYPE_NAMES = {torch.float32: "f32", torch.float64: "f64", torch.int64: "i64", torch.bool: "bool"}
+NARROW_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32)
 DECLARATIONS = frozenset({"input", "live", "hyperparameter"})
 DRAWS = frozenset({"rand", "randn", "randint", "bernoulli", "categorical", "dropout"})
 COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
@@ -72,11 +73,13 @@ class Node:
 
     __slots__ = (
         "dtype",
+        "is_from_end",
         "is_known",
         "keys",
         "loop",
         "op",
         "operands",
+        "padded_lengths",
         "parts",
         "settings",
         "shape",
@@ -108,6 +111,9 @@ class Node:
         # Whether Python may read it: it is the same in every call with these sizes.
         is_source = op in DECLARATIONS or self.is_random
         self.is_known: bool = not is_source and all(x.is_known for x in self.operands)
+        self.is_from_end = False  # whether Python gave a `select` a negative index
+        # Those of the packed sequences that it comes from.
+        self.padded_lengths: set[int] = {n for x in self.operands for n in x.padded_lengths}
         graph.nodes.append(self)
 
     @property
@@ -126,7 +132,7 @@ class Node:
         """The same op on other operands."""
         node = Node(self.op, operands, self.shape, self.dtype)
         node.keys, node.settings = self.keys, self.settings
-        node.parts, node.site = self.parts, self.site
+        node.parts, node.site, node.is_from_end = self.parts, self.site, self.is_from_end
         return node
 
     def forward_to(self, other: Node) -> None:
@@ -206,9 +212,11 @@ def _plain(value: Any) -> Any:
 
 def element_type(dtype: torch.dtype) -> torch.dtype:
     """The language's type for a tensor's elements. It has one integer type."""
-    if dtype not in DTYPE_NAMES and dtype is not torch.int32:
-        raise UnsupportedError(f"{dtype} is not supported; use float32, float64, int64 or bool")
-    return torch.int64 if dtype is torch.int32 else dtype
+    if dtype not in DTYPE_NAMES and dtype not in NARROW_INTEGERS:
+        raise UnsupportedError(
+            f"{dtype} is not supported; use float32, float64, an integer or bool"
+        )
+    return torch.int64 if dtype in NARROW_INTEGERS else dtype
 
 
 def cast(value: Any, dtype: torch.dtype) -> Node:
@@ -216,6 +224,8 @@ def cast(value: Any, dtype: torch.dtype) -> Node:
     if isinstance(value, Symbolic):
         value = value.node()
     if isinstance(value, Node):
+        if value.settings.get("is_exact") and dtype.is_floating_point:
+            value = cast(value.operands[0], dtype)
         return value if value.dtype is dtype else Node("cast", [value], value.shape, dtype)
     kind = float if dtype.is_floating_point else bool if dtype is torch.bool else int
     return Node("constant", [], (), dtype, {"value": kind(value)})

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import operator
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from smallnn.capture.interface import Guards, Live, Place
@@ -15,9 +14,14 @@ from smallnn.capture.numbers import Condition
 from smallnn.capture.recording import Recording
 
 
-def _unchanged(items: set[Any] | deque[Any]) -> Condition:
-    old = list(items)
-    return Condition(lambda: len(items) == len(old) and all(map(operator.is_, items, old)), True)
+def _is_same(a: Any, b: Any) -> bool:
+    return a is b or (type(a) is type(b) and isinstance(a, int | float | str) and a == b)
+
+
+def _unchanged(read: Callable[[], Iterable[Any]], old: Sequence[Any]) -> Condition:
+    return Condition(
+        lambda: len(new := [*read()]) == len(old) and all(map(_is_same, new, old)), True
+    )
 
 
 def guards_of(recording: Recording, live: Sequence[Live]) -> Guards:
@@ -28,9 +32,9 @@ def guards_of(recording: Recording, live: Sequence[Live]) -> Guards:
     free = {source.identity for source in sources if isinstance(source, Place)}
     held = [(x.place, x.value) for x in reach.found.values() if x.place.identity not in free]
     objects = [value for value, _ in reach.objects.values()]
-    conditions = recording.conditions + [
-        _unchanged(x) for x in objects if isinstance(x, set | deque)
-    ]
+    conditions = recording.conditions + [_unchanged(*holder) for holder in reach.holders]
+    if recording.invocation.reads_grad_mode:
+        conditions.append(Condition(torch.is_grad_enabled, torch.is_grad_enabled()))
     held += [(Place(condition, "holds"), True) for condition in conditions]
     return Guards(
         values=tuple((place, x) for place, x in held if not isinstance(x, Tensor)),
@@ -39,4 +43,5 @@ def guards_of(recording: Recording, live: Sequence[Live]) -> Guards:
             (place, x) for place, x in held if isinstance(x, Tensor) and id(x) not in bound
         ),
         arrays=tuple((x, x.tobytes()) for x in objects if isinstance(x, np.ndarray)),
+        types=tuple((module, type(module)) for module in reach.modules()),
     )

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import builtins
+import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import partial
+from functools import partial, wraps
 from threading import get_ident
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.modules import batchnorm
+from torch.overrides import handle_torch_function
 
+from smallnn.capture import longest, trees
+from smallnn.capture.interface import Missing, Place
 from smallnn.capture.numbers import Number, derive
+from smallnn.capture.reach import Reach
+from smallnn.capture.sites import is_library
+from smallnn.capture.snapshot import drawn_once
 
 _MATH = ("exp", "log", "log1p", "sqrt", "sin", "cos", "tanh")
+_CLOCKS = ("time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "process_time")
 
 
 def _length(original: Callable[[Any], int], value: Any) -> int:
@@ -29,17 +41,37 @@ def _math(original: Callable[..., float], *values: Any) -> Any:
     return original(*values)
 
 
-def _in_thread(thread: int, replacement: Any, original: Any, *args: Any, **kwargs: Any) -> Any:
-    return replacement(original, *args) if get_ident() == thread else original(*args, **kwargs)
+def _count_as_float(original: Callable[[Any], float], count: Any) -> Any:
+    """A batch norm without momentum divides by its count of batches."""
+    return count.double().item() if isinstance(count, Tensor) else original(count)
+
+
+def _with_sizes(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """PyTorch's parser would read a stand-in that comes first among the sizes, or refuse it."""
+    if Number in map(type, trees.leaves(args)):
+        return handle_torch_function(original, (), *args, **kwargs)
+    return original(*args, **kwargs)
+
+
+def _in_this_thread(replacement: Callable[..., Any], original: Any) -> Callable[..., Any]:
+    thread = get_ident()
+
+    @wraps(original, updated=())
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        function = partial(replacement, original) if get_ident() == thread else original
+        return function(*args, **kwargs)
+
+    return choose
 
 
 @contextmanager
 def _replaced(replacements: Iterable[tuple[Any, str, Any]]) -> Iterator[None]:
     """Each replacement gets the original as its first argument."""
     with ExitStack() as undo:
-        for module, name, replacement in replacements:
-            undo.callback(setattr, module, name, original := getattr(module, name))
-            setattr(module, name, partial(_in_thread, get_ident(), replacement, original))
+        for owner, name, replacement in replacements:
+            undo.callback(Place(owner, name).set, vars(owner).get(name, Missing))
+            original = getattr(owner if hasattr(owner, name) else builtins, name)
+            setattr(owner, name, _in_this_thread(replacement, original))
         yield
 
 
@@ -53,22 +85,38 @@ def arrays_as_tensors() -> AbstractContextManager[None]:
 
 
 def intercepting(
-    objects: Mapping[int, tuple[Any, tuple[str, ...]]], refuse: Callable[[str, str], Exception]
+    reach: Reach, refuse: Callable[[str, str], Exception]
 ) -> AbstractContextManager[None]:
-    """`objects` are those from before the run, by id."""
-
     def advance(original: Callable[..., Any], iterator: Any, *default: Any) -> Any:
-        if id(iterator) in objects:
-            name = ".".join(objects[id(iterator)][1])
+        if id(iterator) in reach.objects:
+            name = ".".join(reach.objects[id(iterator)][1])
             raise refuse("next", f"a compiled step cannot advance `{name}`; pass its item in")
         return original(iterator, *default)
 
-    def seed(*_: Any) -> None:
+    def seed(*_: Any, **__: Any) -> None:
         raise refuse("manual_seed", "a compiled step cannot set the seed; do that between steps")
 
-    special = [
+    def clock(original: Callable[[], float]) -> float:
+        # A library's timing, such as a logger's, has no effect on the result.
+        if not is_library(sys._getframe(2).f_code.co_filename):
+            raise refuse(original.__name__, "a compiled step cannot read the clock")
+        return original()
+
+    def generator(original: Callable[[Any], Any], seed: Any = None) -> Any:
+        if seed is None:
+            raise refuse("default_rng", drawn_once("NumPy's"))
+        return original(seed)
+
+    special: list[tuple[Any, str, Any]] = [
         (builtins, "len", _length),
         (builtins, "next", advance),
         (torch, "manual_seed", seed),
+        (np.random, "default_rng", generator),
+        (batchnorm, "float", _count_as_float),
+        *((math, name, _math) for name in _MATH),
+        *((time, name, clock) for name in _CLOCKS),
     ]
-    return _replaced([*special, *((math, name, _math) for name in _MATH)])
+    if not reach.names.isdisjoint(("pad_packed_sequence", "_pad_packed_sequence")):
+        named = itertools.product((torch, Tensor), longest.TAKES_SIZES)
+        special += [(owner, name, _with_sizes) for owner, name in named if hasattr(owner, name)]
+    return _replaced(special)

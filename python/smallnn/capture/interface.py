@@ -128,6 +128,7 @@ class Guards:
     lengths: tuple[tuple[Any, int], ...]  # of dicts and lists, hooks among them
     tensors: tuple[tuple[Place, Tensor], ...]  # whose shape or dtype was read, but not their data
     arrays: tuple[tuple[Any, bytes], ...]  # NumPy arrays, and their `tobytes()`
+    types: tuple[tuple[Any, type], ...]  # modules, whose `__class__` may be assigned
 
 
 @dataclass(frozen=True)

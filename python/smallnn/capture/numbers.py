@@ -60,6 +60,7 @@ class Origin:
     on_read: Callable[[], None]
     on_test: Callable[[Condition], None] | None = None  # if the number can be read again
     is_tensor: bool = False
+    is_size: bool = False  # of an axis that may be trimmed
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,10 @@ class Number(Symbolic):
     def node(self) -> Node:
         self.is_used = True
         return self._node
+
+    @property
+    def op(self) -> str:
+        return self._node.op
 
     @property
     def is_from_tensor(self) -> bool:
@@ -135,6 +140,8 @@ class Number(Symbolic):
 
 def value_of(leaf: Any) -> Any:
     """A stand-in's value in this run, without counting as a look at it."""
+    if type(leaf) is slice:
+        return slice(*map(value_of, (leaf.start, leaf.stop, leaf.step)))
     return leaf.value if type(leaf) is Number else leaf
 
 

@@ -32,6 +32,9 @@ def require_supported(optimizer: optim.Optimizer) -> None:
         known = ", ".join(kind.__name__ for kind in _KINDS)
         remedy = "call step.backward and then optimizer.step"
         raise Site(name).error(f"only {known} are compiled; for another optimizer, {remedy}")
+    parameters = [id(p) for group in optimizer.param_groups for p in group["params"]]
+    if len(set(parameters)) < len(parameters):
+        raise Site(name).error("it holds a parameter twice, and so would update that twice")
     for option in ("differentiable", *["decoupled_weight_decay"] * (name == "RAdam")):
         if any(group.get(option) for group in optimizer.param_groups):
             raise Site(name).error(f"{option}=True is not supported")

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from smallnn.capture import build
+from smallnn.capture import build, longest
 from smallnn.capture.graph import Node, cast, words
 from smallnn.capture.numbers import Extent, Number, Origin
 from smallnn.capture.sites import Site, UnsupportedError, caller, is_called_from
@@ -29,15 +29,20 @@ VALUES = words(
 )
 
 
-def size(name: str, real: Any, tensor: Tensor, dim: int | None, read: Callable[[], Node]) -> Any:
-    """The answer to a question for sizes, in extents."""
+def size(
+    name: str, real: Any, tensor: Tensor, dim: int | None, read: Callable[[], Node], is_padded: bool
+) -> Any:
+    """The answer to a question for sizes. `is_padded` says that it comes from a packed sequence."""
 
-    def extent(*axes: int) -> Extent:
+    def extent(*axes: int) -> Extent | Number:
+        if is_padded and any(longest.may_be_trimmed(read(), axis) for axis in axes):
+            return longest.stand_in(read(), axes)
         value = math.prod(tensor.shape[axis] for axis in axes)
         return Extent(value, lambda: build.count(read(), axes))
 
     if isinstance(real, torch.Size):
-        return torch.Size([extent(axis) for axis in range(tensor.dim())])
+        sizes: list[Any] = [extent(axis) for axis in range(tensor.dim())]
+        return longest.Size(sizes) if Number in map(type, sizes) else torch.Size(sizes)
     if name in ("numel", "nelement"):
         return extent(*range(tensor.dim()))
     return extent((dim or 0) % tensor.dim())

@@ -6,15 +6,21 @@ code on the way mentions, so the rest of a large object costs nothing to guard.
 
 from __future__ import annotations
 
+import array
 import builtins
 import dis
 import functools
+import itertools
+import os
 import re
 import sys
 import types
-from collections import deque
-from collections.abc import Iterable
+import weakref
+from collections import ChainMap, UserDict, UserList, deque
+from collections.abc import Callable, ItemsView, Iterable, KeysView, ValuesView
+from contextvars import ContextVar
 from dataclasses import dataclass
+from multiprocessing.sharedctypes import Synchronized
 from typing import Any
 
 import torch
@@ -40,6 +46,17 @@ _WRAPPERS = {
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
 }
+# These keep values where no place can name them, so a guard reads their contents again.
+_HOLDERS: dict[Any, Callable[[Any], Iterable[Any]]] = {
+    (set, deque, array.array, bytearray, KeysView, ValuesView): iter,
+    ItemsView: itertools.chain.from_iterable,
+    types.MappingProxyType: lambda mapping: (*mapping, *mapping.values()),
+    weakref.ref: lambda reference: [reference()],
+    ContextVar: lambda variable: [variable.get(None)],
+    Synchronized: lambda shared: [shared.value],
+}
+# Code that is not followed reads the attributes of these.
+_READ_UNSEEN = (Distribution, Transform, UserDict, UserList, ChainMap)
 
 
 @dataclass(frozen=True)
@@ -92,6 +109,11 @@ def _is_native(value: Any) -> bool:
     return file.endswith(".so") and not is_library(file)
 
 
+@functools.lru_cache(maxsize=4096)
+def _reader_of(kind: type) -> Callable[[Any], Iterable[Any]] | None:
+    return next((read for kinds, read in _HOLDERS.items() if issubclass(kind, kinds)), None)
+
+
 def _holds_state(value: Any) -> bool:
     """Whether it is a tuple or list of tensors, which may be made anew between calls."""
     if not isinstance(value, tuple | list):
@@ -108,6 +130,8 @@ class Reach:
         self.containers: list[tuple[Any, tuple[str, ...]]] = []  # the dicts and lists
         self.stored: list[Found] = []  # globals, cells and attributes outside those
         self.objects: dict[int, tuple[Any, tuple[str, ...]]] = {}
+        # How to read the contents of each, and what they were.
+        self.holders: list[tuple[Callable[[], Iterable[Any]], tuple[Any, ...]]] = []
         self.names = set(_IMPLICIT.split())
         self.user_names: set[str] = set()
         self._instances: list[tuple[Any, tuple[str, ...]]] = []
@@ -156,9 +180,14 @@ class Reach:
             self.containers.append((value, path))
             for key in value if isinstance(value, dict) else range(len(value)):
                 self._watch(Place(value, key), (*path, str(key)))
-        elif isinstance(value, tuple | set | frozenset | deque):
+        elif isinstance(value, tuple | frozenset):
             for index, item in enumerate(value):
                 self._enqueue(item, (*path, str(index)))
+        elif read := _reader_of(type(value)):
+            self.holders.append((functools.partial(read, value), contents := tuple(read(value))))
+            self._enqueue(contents, path)
+        elif value is os.environ:
+            self._enqueue(vars(value)["_data"], path)
         elif type(value) in _WRAPPERS:
             for name in _WRAPPERS[type(value)]:
                 self._enqueue(getattr(value, name), path)
@@ -183,6 +212,8 @@ class Reach:
                 self._enqueue(Place(cell, None).get(), ())
             return
         self.user_names |= mentions.names
+        if not mentions.names.isdisjoint(("environ", "getenv")):
+            self._enqueue(os.environ, ("environ",))
         for name in mentions.imports:
             self._enqueue(sys.modules.get(name), (name,))
         for name, cell in cells:
@@ -207,8 +238,7 @@ class Reach:
         is_class = isinstance(value, type)
         attributes = {} if is_class else getattr(value, "__dict__", {})
         is_module = isinstance(value, types.ModuleType)
-        # PyTorch's functions, which are not followed, read a distribution's attributes.
-        by_any_name = isinstance(value, Distribution | Transform) or not (
+        by_any_name = isinstance(value, _READ_UNSEEN) or not (
             is_module or self.user_names.isdisjoint(("getattr", "vars", "__dict__"))
         )
         for name in list(attributes):

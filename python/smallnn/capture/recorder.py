@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from types import FrameType
 from typing import Any
 
@@ -17,7 +17,17 @@ from torch.overrides import TorchFunctionMode
 
 import smallnn.capture.rules  # noqa: F401
 from smallnn.capture import build, queries, trees
-from smallnn.capture.graph import Graph, Node, Shape, Symbolic, cast, element_type
+from smallnn.capture.graph import (
+    NARROW_INTEGERS,
+    Graph,
+    Node,
+    Shape,
+    Symbolic,
+    cast,
+    element_type,
+    words,
+)
+from smallnn.capture.longest import following_sizes
 from smallnn.capture.memory import Cell, Memory, storage_of
 from smallnn.capture.numbers import Number, value_of
 from smallnn.capture.rules.recurrent import Longest, Packed, is_packing, translate_bookkeeping
@@ -32,6 +42,9 @@ _AUGMENTED |= {"__imod__": "remainder", "__ifloordiv__": "floor_divide", "__idiv
 _RESHAPES_IN_PLACE = frozenset({"squeeze_", "unsqueeze_", "t_", "transpose_"})
 _TAKES_PACKED = frozenset(
     {"lstm", "gru", "rnn_tanh", "rnn_relu", "_pack_padded_sequence", "_pad_packed_sequence"}
+)
+_KEEP_RANGE = words(
+    "input live index_select gather concat flip roll transpose reshape slice select"
 )
 _DEPENDS_ON_DATA = "its result's shape depends on a tensor's value; use torch.where"
 _REASONS = dict.fromkeys(("nonzero", "masked_select", "unique", "argwhere"), _DEPENDS_ON_DATA) | {
@@ -56,7 +69,7 @@ def _name_of(func: Any) -> str:
     return name
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _find_rule(func: Any, name: str) -> tuple[Callable[..., Any], bool, bool]:
     """A function's rule, whether that wants PyTorch's result, and whether it writes in place."""
     is_in_place = name in ("__setitem__", *_AUGMENTED) or (name[-1] == "_" and name[-2] != "_")
@@ -65,7 +78,8 @@ def _find_rule(func: Any, name: str) -> tuple[Callable[..., Any], bool, bool]:
     owner = "F." if is_functional else "Tensor." if is_method else ""
     for key in (owner + name, name, _AUGMENTED.get(name, name.removesuffix("_"))):
         if rule := RULES.get(key):
-            return rule, "result" in inspect.signature(rule).parameters, is_in_place
+            wants_result = "result" in inspect.signature(rule).parameters
+            return following_sizes(name, rule), wants_result, is_in_place
     raise UnsupportedError(_REASONS.get(name, "this op is not supported"))
 
 
@@ -93,6 +107,21 @@ def _checked(tensor: Tensor, node: Node, operands: list[Tensor]) -> Node:
     return build.variable(node) if tensor.requires_grad and tensor.is_leaf else node
 
 
+def _has_bytes(tree: Any) -> bool:
+    return any(isinstance(x, Tensor) and x.dtype is torch.uint8 for x in trees.leaves(tree))
+
+
+def _overflowed(tensor: Tensor, node: Node, source: Tensor | None = None) -> Node:
+    """The language computes in int64, while narrower integers wrap around. Elements that an op
+    only takes from `source` do not."""
+    if tensor.dtype not in NARROW_INTEGERS:
+        return node
+    is_view = source is not None and storage_of(source) == storage_of(tensor)
+    if source is not None and source.dtype is tensor.dtype and (is_view or node.op in _KEEP_RANGE):
+        return node
+    return build.wrapped_around(node, torch.iinfo(tensor.dtype))
+
+
 class Recorder(TorchFunctionMode):
     """Adds the nodes for each call to a graph, and follows which node each tensor holds."""
 
@@ -115,8 +144,11 @@ class Recorder(TorchFunctionMode):
         finally:
             self._root = None
 
+    def site_of(self, name: str) -> Site:
+        return locate(name, self._root)
+
     def refuse(self, name: str, reason: str) -> Error:
-        return self.fail(locate(name, self._root), reason)
+        return self.fail(self.site_of(name), reason)
 
     def fail(self, site: Site, reason: str) -> Error:
         self.error = self.error or site.error(reason)
@@ -142,7 +174,7 @@ class Recorder(TorchFunctionMode):
             self.measured.update((id(x), x) for x in args if isinstance(x, Tensor))
             return func(*args, **kwargs)
         if name not in queries.SIZES:
-            self._graph.site = locate(name, self._root)
+            self._graph.site = self.site_of(name)
         try:
             if name in queries.SIZES:
                 return self._measure(name, func(*args, **kwargs), *args, **kwargs)
@@ -163,7 +195,10 @@ class Recorder(TorchFunctionMode):
             if input.dim() == 1 and cell.value.padded is not None:
                 return Longest(cell.value.time)
         self.measured[id(input)] = input
-        return queries.size(name, real, input, dim, cell.read if cell else lambda: self.read(input))
+        if is_padded := bool(cell and getattr(cell.value, "padded_lengths", None)):
+            self._graph.site = self.site_of(name)
+        read = cell.read if cell else lambda: self.read(input)
+        return queries.size(name, real, input, dim, read, is_padded)
 
     def _look(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
         values = [self.read(x) for x in args if isinstance(x, Tensor)]
@@ -208,6 +243,8 @@ class Recorder(TorchFunctionMode):
             return real
 
         rule, wants_result, is_in_place = _find_rule(func, name)
+        if name in ("__getitem__", "__setitem__") and _has_bytes(args[1]):
+            raise UnsupportedError("PyTorch takes uint8 indices as a mask; use long() or bool()")
         target = tensors[0] if is_in_place else target
         if target is not None:
             self._require_writable(target, name in _RESHAPES_IN_PLACE)
@@ -222,7 +259,7 @@ class Recorder(TorchFunctionMode):
         if name in _RESHAPES_IN_PLACE:
             self._memory.add(real, value, self._cell(real))
         elif target is not None:
-            value = cast(value, element_type(target.dtype))
+            value = _overflowed(target, cast(value, element_type(target.dtype)))
             self._cell(target).write(_checked(target, value, tensors))
         else:
             self._bind(real, value, tensors)
@@ -253,5 +290,5 @@ class Recorder(TorchFunctionMode):
             if node is tensor:
                 node = self._sources.declare_temporary(tensor)
             base = next((x for x in operands if storage_of(x) == storage_of(tensor)), None)
-            node = _checked(tensor, node, operands)
+            node = _overflowed(tensor, _checked(tensor, node, operands), *operands[:1])
             self._memory.add(tensor, node, None if base is None else self._cell(base))

@@ -61,6 +61,11 @@ class Invocation:
         return [copy(leaf) for leaf in trees.leaves(self.arguments)]
 
     @property
+    def reads_grad_mode(self) -> bool:
+        """Whether a function that only runs forward may depend on its caller's `no_grad`."""
+        return self.trained is None and "is_grad_enabled" in self.reach.user_names
+
+    @property
     def site(self) -> Site:
         """The function's own first line, for errors about the whole of it."""
         code = getattr(getattr(self.function, "forward", self.function), "__code__", None)
@@ -82,9 +87,17 @@ def _explained() -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)
         if isinstance(error, Error) or not is_torch(frames[-1].filename):
             raise
-        own = [frame for frame in frames if not is_library(frame.filename)]
-        place = (own[-1].filename, own[-1].lineno or 0) if own else (None, 0)
-        raise Site(frames[-1].name, *place).error(str(error)) from error
+        raise _site_of(error, frames[-1].name).error(str(error)) from error
+    except AttributeError as error:
+        if not (isinstance(error.obj, Tensor) and hasattr(np.ndarray, error.name or "")):
+            raise
+        reason = "NumPy arguments arrive as tensors; use PyTorch's methods on them"
+        raise _site_of(error, error.name or "").error(reason) from error
+
+
+def _site_of(error: Exception, op: str) -> Site:
+    own = [x for x in traceback.extract_tb(error.__traceback__) if not is_library(x.filename)]
+    return Site(op, own[-1].filename, own[-1].lineno or 0) if own else Site(op)
 
 
 class Recording:
@@ -130,8 +143,10 @@ class Recording:
             place = source if isinstance(source, Place) else Place(self.leaves, source)
             place.set(self._stand_in(place.get(), source, name))
         before = Snapshot(self.invocation.reach)
-        objects = self.invocation.reach.objects
-        with intercepting(objects, self.recorder.refuse), self.recorder.below(sys._getframe()):
+        with (
+            intercepting(self.invocation.reach, self.recorder.refuse),
+            self.recorder.below(sys._getframe()),
+        ):
             result = self.invocation.call(self.leaves)
         if self.recorder.error:
             raise self.recorder.error

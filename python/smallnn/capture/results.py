@@ -8,6 +8,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 from torch import Tensor, nn
 
 from smallnn.capture import build, trees
@@ -73,6 +74,8 @@ class Results:
             output = self.output(name, self._read(leaf))
             is_native = leaf.dtype in DTYPE_NAMES
             return output if is_native else Derived(partial(Tensor.to, dtype=leaf.dtype), output)
+        if isinstance(leaf, np.ndarray) and id(leaf) not in self._seen:
+            return Derived(np.copy, leaf)
         # An object that the run made, such as a distribution.
         is_instance = hasattr(leaf, "__dict__") and not isinstance(leaf, type | ModuleType)
         if is_instance and id(leaf) not in self._seen:

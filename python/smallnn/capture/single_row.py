@@ -11,18 +11,13 @@ import torch
 from torch import Tensor
 
 from smallnn.capture import trees
-from smallnn.capture.graph import Node, words
+from smallnn.capture.graph import Node
 from smallnn.capture.layout import Layout
+from smallnn.capture.longest import TAKES_SIZES
 from smallnn.capture.model import Model
 from smallnn.capture.numbers import Extent
 from smallnn.capture.recorder import Call
 from smallnn.capture.recording import Invocation, Recording
-
-# The ops whose sizes show in their result's shape, which is compared.
-_SIZED = words(
-    """view reshape unflatten expand repeat arange zeros ones empty full rand randn new new_zeros
-    new_ones new_empty new_full"""
-)
 
 
 def doubled(invocation: Invocation) -> Invocation:
@@ -57,7 +52,9 @@ def _data(recording: Recording) -> list[Tensor]:
 
 
 def _outline(call: Call) -> Any:
-    numbers = [x for x in call.numbers if not (call.site.op in _SIZED and isinstance(x, Extent))]
+    # The sizes that such an op takes show in its result's shape, which is compared.
+    is_sized = call.site.op in TAKES_SIZES
+    numbers = [x for x in call.numbers if not (is_sized and isinstance(x, Extent))]
     return call.site, repr(numbers), [len(shape) for _, shape in call.results]
 
 

@@ -28,6 +28,10 @@ class _Opaque:
     restore: Callable[[], Any]
 
 
+def drawn_once(library: str) -> str:
+    return f"{library} random numbers would be drawn once, not at each step; draw them with torch"
+
+
 def _generator(library: str, get: Callable[[], Any], put: Callable[[Any], Any]) -> _Opaque:
     def comparable(state: Any) -> Any:
         if isinstance(state, dict):
@@ -35,8 +39,9 @@ def _generator(library: str, get: Callable[[], Any], put: Callable[[Any], Any]) 
         return state.tobytes() if isinstance(state, np.ndarray) else state
 
     state = get()
-    reason = f"{library} random numbers would be drawn once, not at each step; draw them with torch"
-    return _Opaque(reason, lambda: comparable(get()) != comparable(state), partial(put, state))
+    return _Opaque(
+        drawn_once(library), lambda: comparable(get()) != comparable(state), partial(put, state)
+    )
 
 
 def _opaque_states(reach: Reach) -> Iterator[_Opaque]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from smallnn.capture import build, trees
-from smallnn.capture.graph import DTYPE_NAMES, Node
+from smallnn.capture.graph import DTYPE_NAMES, NARROW_INTEGERS, Node, element_type
 from smallnn.capture.interface import Live, Place
 from smallnn.capture.memory import Cell, Memory, storage_of
 from smallnn.capture.reach import Found, Reach
@@ -29,6 +29,10 @@ class Source:
     leaf: int | None = None  # of the arguments
     places: tuple[Place, ...] = ()
     is_temporary: bool = False  # made from Python's data during the run
+    _first_value: Node = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._first_value = self.cell.value
 
     @property
     def slot(self) -> str:
@@ -36,7 +40,7 @@ class Source:
 
     @property
     def is_written(self) -> bool:
-        return self.cell.value is not self.node and not self.is_temporary
+        return self.cell.value is not self._first_value and not self.is_temporary
 
     def as_live(self) -> Live:
         is_parameter = self.node.settings["is_parameter"]
@@ -140,8 +144,12 @@ class Sources:
                 f"the argument `{name}` is empty; a batch needs at least one row"
             )
         self._require_no_history(original, name)
-        node = self._node("input", name, tensor)
-        return self._add(Source(node, self._memory.add(tensor, node), leaf))
+        value = node = self._node("input", name, tensor)
+        # Images come as bytes. As float32 they are exact, and take half the memory of int64.
+        if tensor.dtype in NARROW_INTEGERS and tensor.dtype.itemsize <= 2:
+            node.dtype = torch.float32
+            value = Node("cast", [node], node.shape, torch.int64, {"is_exact": True})
+        return self._add(Source(node, self._memory.add(tensor, value), leaf))
 
     def _declare_unseen(self, tensor: Tensor) -> Cell:
         known = [copy for copy, *_ in self._arguments.values()] + [*self._held.values()]
@@ -188,13 +196,12 @@ class Sources:
             )
 
     def _node(self, op: str, name: str, tensor: Tensor, **settings: bool) -> Node:
-        if tensor.dtype not in DTYPE_NAMES:
+        if tensor.dtype not in (*DTYPE_NAMES, *NARROW_INTEGERS):
             raise UnsupportedError(
                 f"`{name}` is {tensor.dtype}; convert it to float32, float64, int64 or bool"
             )
-        return Node(
-            op, [], tensor.shape, tensor.dtype, {"name": self._names.make(name), **settings}
-        )
+        named = {"name": self._names.make(name), **settings}
+        return Node(op, [], tensor.shape, element_type(tensor.dtype), named)
 
     def _add(self, source: Source) -> Cell:
         self.all.append(source)

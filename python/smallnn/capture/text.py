@@ -208,7 +208,7 @@ class Writer:
         if "parameters" in settings:
             settings["parameters"] = [*map(_quoted, settings["parameters"])]
         if node.op == "cast":
-            settings["dtype"] = DTYPE_NAMES[node.dtype]
+            settings = {"dtype": DTYPE_NAMES[node.dtype]}
         elif node.op == "expand":
             settings["shape"] = self._layout.shape(node)
         elif node.op == "einsum":

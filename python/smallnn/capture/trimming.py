@@ -28,15 +28,20 @@ _NEUTRAL = {
     "argmin": math.inf,
 }
 _NEUTRAL |= dict.fromkeys(("max", "argmax", "logsumexp", "softmax", "log_softmax"), -math.inf)
-_UNAFFECTED = ("cumsum", "cumprod", "gather", "index_select")
+_UNAFFECTED = ("cumsum", "cumprod")
+_PICKS = ("select", "gather", "index_select")
 _MESSAGE = (
     "no row fills the padded length, which this op needs; pass total_length to pad_packed_sequence"
 )
+_BEYOND = "an index lies beyond the longest row; pass total_length to pad_packed_sequence"
+SIZE_IS_SEEN = "size is seen"
+"""The name of a check that stands for Python's dependence on the size of its operand's `axes`."""
 
 
 def apply_trims(roots: list[Node]) -> dict[str, list[tuple[int, Node]]]:
     """Returns the axes that are still to be trimmed in each output, with their lengths."""
     nodes = pruned(roots)
+    roots[:] = [root for root in roots if not _is_seen_size(root)]
     if not any(node.op == "trim" for node in nodes):
         return {}
     relations = Relations(nodes)
@@ -56,10 +61,18 @@ def apply_trims(roots: list[Node]) -> dict[str, list[tuple[int, Node]]]:
                 build.check(apply("eq", length, other), "the longest rows differ in length")
             )
     trims = _Trims(relations, longest)
+    for node in nodes:
+        # The layout needs the bound as an `extent`, whereas that one becomes the longest length.
+        if node.op == "prefix":
+            node.operands[1] = node.operands[1].like(node.operands[1].operands)
     for op in relations.ops:
         continue_at(op.node)
         roots += trims.rewrite(op)
     return {x.settings["name"]: trims.of(x) for x in nodes if x.op == "output"}
+
+
+def _is_seen_size(node: Node) -> bool:
+    return node.op == "check" and node.settings["name"] == SIZE_IS_SEEN
 
 
 def _require_whole(x: Node, axis: int, length: Node) -> Node:
@@ -94,28 +107,22 @@ class _Trims:
     def rewrite(self, op: Signature) -> list[Node]:
         """Makes an op ignore what is trimmed. Returns the checks needed where it cannot."""
         node = op.node
-        used = (
-            [op.x[op.axis]]
-            if node.op == "extent"
-            else op.x
-            if node.op in ("check", "output")
-            else op.along
-        )
+        used = _axes_used(op)
         atoms = [atom for axis in used for atom in axis.atoms() if atom in self._longest]
         if not atoms or node.op in _UNAFFECTED or "lengths" in node.keys:
             return []
         x = node.operands[0]
         is_merged = any(len(axis.atoms()) > 1 for axis in used)
-        if is_merged or node.op not in (*_NEUTRAL, "extent", "check", "output", "select"):
+        is_followed = node.op in (*_NEUTRAL, *_PICKS, "extent", "check", "output")
+        if is_merged or not is_followed or _is_seen_size(node):
             trims = (self._trims[atom] for atom in atoms)
             return [_require_whole(trim, trim.settings["axis"], trim.operands[1]) for trim in trims]
+        if node.op in _PICKS:
+            return _pick_within(node, self._longest[atoms[0]])
         if node.op == "extent":
             node.forward_to(self._longest[atoms[0]])
         elif node.op == "check":
             node.operands = [self._masked(x, 1, None)]
-        elif node.op == "select" and node.settings["index"] * 2 >= x.shape[op.axis]:
-            position = self._longest[atoms[0]] + (node.settings["index"] - x.shape[op.axis])
-            node.forward_to(build.index_select(x, op.axis, position))
         elif node.op == "mean":
             lengths, axes = dict(self.of(x)), node.settings["axes"]
             count = math.prod(lengths.get(axis, build.extent(x, axis)) for axis in axes)
@@ -123,3 +130,27 @@ class _Trims:
         elif node.op in _NEUTRAL:
             node.operands = [self._masked(x, _NEUTRAL[node.op], used) for x in node.operands]
         return []
+
+
+def _axes_used(op: Signature) -> Sequence[Axis]:
+    """Those whose size an op's result depends on."""
+    if op.node.op == "extent":
+        return [op.x[op.axis]]
+    if _is_seen_size(op.node):
+        return [op.x[axis] for axis in op.node.settings["axes"]]
+    return op.x if op.node.op in ("check", "output") else op.along
+
+
+def _pick_within(node: Node, length: Node) -> list[Node]:
+    """Makes negative indices count from the trimmed end. Returns the check of the bounds."""
+    x, axis = node.operands[0], node.settings["axis"]
+    if node.op != "select":
+        index = node.operands[1]
+        if node.settings["wrap"]:
+            index = node.operands[1] = build.where(index < 0, index + length, index)
+    elif node.is_from_end:
+        index = length + (node.settings["index"] - x.shape[axis])
+        node.forward_to(build.index_select(x, axis, index))
+    else:
+        index = cast(node.settings["index"], torch.int64)
+    return [build.check((index >= 0) & (index < length), _BEYOND)]

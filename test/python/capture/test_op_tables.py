@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from eager import Cases, assert_same_gradients
 from torch import distributions as dist
 
+import smallnn
+
 # The cases take x: f32[rows, 6], y: f32[rows, 6] and labels: i64[rows], from 0 to 5.
 
 ARITHMETIC = {
@@ -226,6 +228,14 @@ def by_index(x, y, n):
     return x
 
 
+def by_equal_indices(x, y, n):
+    repeated = torch.stack([n, n, 5 - n], 1)
+    scattered = y.scatter(1, repeated, x[:, :3].masked_fill(y[:, :3] > 1, -math.inf)).sigmoid()
+    filled = y.index_fill(1, torch.tensor([2, 2]), x.sum())
+    x[:, [1, 4, 1]] = 2 * x[:, :3]
+    return x, scattered, filled
+
+
 def without_gradient(x, y, n):
     with torch.no_grad():
         fixed = x * 2
@@ -234,7 +244,15 @@ def without_gradient(x, y, n):
 
 
 WRITES = {
-    f.__name__: f for f in (assigned, through_views, seen_by_aliases, by_index, without_gradient)
+    f.__name__: f
+    for f in (
+        assigned,
+        through_views,
+        seen_by_aliases,
+        by_index,
+        by_equal_indices,
+        without_gradient,
+    )
 }
 
 WEIGHTS = torch.linspace(0.5, 2, 6)
@@ -266,6 +284,11 @@ LOSSES = {
         F.soft_margin_loss(x, y.sign()),
         F.margin_ranking_loss(x, y, y.sign(), 0.2),
         F.triplet_margin_loss(x, y, -y, swap=True),
+    ),
+    "cosine": lambda x, y, n: F.cosine_embedding_loss(x, y, n % 2 * 2 - 1, 0.1),
+    "gamma": lambda x, y, _: (
+        (3 * x).lgamma(),
+        dist.Beta(x.exp(), 2.0).log_prob(y.sigmoid()),
     ),
     "normal": lambda x, y, _: (
         dist.Independent(dist.Normal(x, x.exp()), 1).log_prob(y),
@@ -317,3 +340,19 @@ def batch(rows):
 def test_ops_match_eager(table):
     sizes = [5] if table == "along_rows" else [6, 70]
     assert_same_gradients(Cases(TABLES[table], 6), map(batch, sizes))
+
+
+def test_narrow_integers_are_taken_and_wrap_around():
+    def function(pixels, shorts, words, bytes_):
+        bytes_ += 100
+        return (
+            (pixels.float() / 255, pixels.t() / 2, pixels + pixels, pixels - 128, pixels.sum(1)),
+            (shorts * 300, words * words, words.byte(), words[:, 0].long(), pixels[words[0] % 2]),
+        )
+
+    step = smallnn.compile(function)
+    for _ in range(2):
+        dtypes = torch.uint8, torch.int16, torch.int32, torch.int8
+        ours = [torch.randint(2**20, (5, 6)).to(dtype) for dtype in dtypes]
+        theirs = [tensor.clone() for tensor in ours]
+        torch.testing.assert_close((step(*ours), ours), (function(*theirs), theirs))

@@ -1,12 +1,17 @@
 """Whatever Python does around PyTorch's ops, a step gives eager's result or an error."""
 
+import array
+import contextvars
 import inspect
 import itertools
 import math
+import os
 import random
 import re
-from collections import namedtuple
-from types import SimpleNamespace
+import time
+import weakref
+from collections import UserDict, namedtuple
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -150,6 +155,48 @@ def test_tensors_outside_the_model_are_live():
         target = nn.Linear(3, 3) if offsets[0] == 2 else target
 
 
+def test_values_in_other_containers_are_watched(monkeypatch):
+    plain, owner, variable = {}, nn.Module(), contextvars.ContextVar("scale")
+    wrapped, numbers = UserDict(), array.array("d", [0])
+    views, reference = (plain.values(), MappingProxyType(plain)), weakref.ref(owner)
+    holders = [
+        (lambda: wrapped["a"], lambda value: wrapped.update(a=value)),
+        (lambda: sum(views[0]), lambda value: plain.update(a=value)),
+        (lambda: views[1]["a"], lambda value: plain.update(a=value)),
+        (lambda: numbers[0], lambda value: numbers.__setitem__(0, value)),
+        (lambda: reference().a, lambda value: setattr(owner, "a", value)),
+        (lambda: variable.get(), variable.set),
+        (lambda: float(os.environ["A"]), lambda value: monkeypatch.setenv("A", str(value))),
+    ]
+    for read, write in holders:
+        step = smallnn.compile(lambda x, read=read: x * read())
+        for value in (2.0, 3.0):
+            write(value)
+            assert step(torch.ones(())) == value
+
+
+def test_a_forward_call_follows_a_branch_on_the_gradient_mode():
+    step = smallnn.compile(lambda x: x * 2 if torch.is_grad_enabled() else x * 3)
+    for is_enabled, expected in [(True, 2), (False, 3), (True, 2)]:
+        with torch.set_grad_enabled(is_enabled):
+            assert step(torch.ones(())) == expected
+
+
+def test_batch_norm_may_average_all_batches():
+    model = Regressor(
+        lambda m, x, y: F.mse_loss(m.layer(m.norm(x)), y), norm=nn.BatchNorm1d(3, momentum=None)
+    )
+    assert_same_training(model, batches())
+
+
+def test_an_argument_that_is_changed_in_place_needs_its_own_memory():
+    step, x = smallnn.compile(lambda a, b: a.mul_(2) + b), torch.ones(3)
+    step(x.clone(), x)
+    with pytest.raises(smallnn.Error, match="memory another tensor shares"):
+        step(x, x)
+    assert x.eq(1).all()
+
+
 def test_arguments_and_results_of_any_form():
     row = namedtuple("Row", "features unused")
 
@@ -265,6 +312,10 @@ REFUSED = [
     ("Python's random numbers", lambda m, x: x * random.random()),
     ("NumPy's random numbers", lambda m, x: x * np.random.rand()),
     ("NumPy's random numbers", lambda m, x: x + torch.tensor(GENERATOR.normal(size=3))),
+    ("NumPy's random numbers", lambda m, x: x * np.random.default_rng().random()),
+    ("cannot read the clock", lambda m, x: x * time.time()),
+    ("astype: NumPy arguments arrive as tensors", lambda m, x: x.astype(np.float32)),
+    ("uint8 indices", lambda m, x: x[(x[:, 0] > 0).byte()]),
     ("default generator", lambda m, x: x + torch.randn(3, generator=torch.Generator())),
     ("look at a tensor's value", lambda m, x: x * torch.Tensor([x.sum()])),
     ("cannot set the seed", lambda m, x: torch.manual_seed(0) and x),

@@ -1,5 +1,7 @@
 """Recurrent layers, packed sequences and Python's loops give PyTorch's results."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -54,10 +56,24 @@ def packed():
             x[:, : y.size(1)].sum(1) / y.size(1),
         )
 
+    def measured(layer, x, lengths):
+        y, _ = padded(layer, x, lengths)
+        rows, time, width = y.shape
+        return (
+            y[:, time - 1] * time**-0.5 + y[:, -1:].sum(1) * (1.0 / time),
+            y[:, [0, -1]] * math.sqrt(width),
+            y.transpose(0, 1).reshape(time, rows, 1, width).mean(0),
+            y.reshape(rows * time, width).view(rows, time, -1).amin(1),
+            x[:, 0].repeat(time, 1, 1).sum(0) + torch.ones(time, rows, 3).sum(0),
+            torch.ones_like(y).sum(1) * y[:, 0] * torch.arange(time).sum(),
+            F.max_pool1d(y.transpose(1, 2), time) + F.adaptive_avg_pool1d(y.transpose(1, 2), 1),
+        )
+
     return {
         "both_ways": Calls(nn.LSTM(3, 2, bidirectional=True), padded),
         "sorted": Calls(nn.GRU(3, 2), sorted_by_hand),
         "pooled": Calls(nn.RNN(3, 2), pooled),
+        "measured": Calls(nn.RNN(3, 2), measured),
         "total_length": Calls(
             nn.RNN(3, 2), lambda rnn, x, n: padded(rnn, x, n, total_length=x.size(1))[0].mean(1)
         ),
@@ -200,15 +216,34 @@ def test_one_text_serves_every_length(name):
         assert count_ops(found.pop(), "scan") == (2 if name == "one_loop_each" else 1)
 
 
-def test_an_op_that_needs_the_padded_length_says_so():
+NEEDS_PADDED_LENGTH = {
+    "joined to an input": lambda x, y: x + y,
+    "counted by Python": lambda _, y: y.sum(1) * sum(range(y.size(1))),
+    "indexed from the start": lambda _, y: y[:, 5],
+}
+
+
+@pytest.mark.parametrize("name", NEEDS_PADDED_LENGTH)
+def test_what_needs_the_padded_length_says_so(name):
     rnn = nn.RNN(3, 3)
 
-    def residual(x, lengths):
+    def function(x, lengths):
         y, _ = rnn(pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False))
-        return x + pad_packed_sequence(y, batch_first=True)[0]
+        return NEEDS_PADDED_LENGTH[name](x, pad_packed_sequence(y, batch_first=True)[0])
 
-    step = smallnn.compile(residual)
+    step = smallnn.compile(function)
     inputs = batch(4, 6)
-    torch.testing.assert_close(step(*inputs), residual(*inputs))
+    torch.testing.assert_close(step(*inputs), function(*inputs))
     with pytest.raises(smallnn.Error, match="total_length"):
         step(*batch(4, 6, 5))
+    assert "view" not in vars(torch.Tensor)
+
+
+def test_lengths_that_must_be_sorted_are_checked_at_every_call():
+    rnn, (x, lengths) = nn.RNN(3, 2), batch(150, 6)
+    step = smallnn.compile(lambda x, n: rnn(pack_padded_sequence(x, n, batch_first=True))[1])
+    lengths = lengths.sort(descending=True).values
+    step(x, lengths)
+    lengths[128] = lengths[127] + 1
+    with pytest.raises(smallnn.Error, match="enforce_sorted=False"):
+        step(x, lengths)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import torch
@@ -30,6 +30,7 @@ with torch.inference_mode(False), torch.enable_grad():
 
 _FLOAT_OPS = """sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh
     atanh erf sigmoid log_sigmoid silu mish hardsigmoid hardswish atan2 logaddexp xlogy"""
+_STIRLING = (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 _OPS = """mul neg abs sign square minimum maximum remainder fmod eq ne lt le gt ge logical_and
     logical_or logical_not"""
 
@@ -149,6 +150,21 @@ def nan_to_num(input: Node, nan: Any = None, posinf: Any = None, neginf: Any = N
     return where(apply("eq", input, -math.inf), -largest if neginf is None else neginf, x)
 
 
+@translates("lgamma special_gammaln")
+def lgamma(input: Node) -> Node:
+    """Stirling's series at `x + 10`, and the reflection formula below zero."""
+    given = cast(input, torch.float64)
+    is_negative = given < 0
+    x = where(is_negative, 1 - given, given)
+    z = x + 10
+    series = reduce(lambda total, term: total / (z * z) + term, _STIRLING, cast(0, torch.float64))
+    shifted = (z - 0.5) * apply("log", z) - z + math.log(2 * math.pi) / 2 + series / z
+    value = shifted - apply("log", math.prod((x + i for i in range(1, 10)), start=x))
+    fraction = where(is_negative, given - apply("floor", given), 0.5)
+    reflected = math.log(math.pi) - apply("log", apply("sin", fraction * math.pi)) - value
+    return cast(where(is_negative, reflected, value), common_type(input, 1.0))
+
+
 def _is_nan(input: Node) -> Node:
     return apply("ne", input, input)
 
@@ -162,7 +178,7 @@ def _bitwise(op: str, *values: Any) -> Node:
     return cast(RULES[f"logical_{op}"](*values), torch.bool)
 
 
-@translates("to type type_as float double half bfloat16 long int short byte bool cpu cuda")
+@translates("to type type_as float double half bfloat16 long int short char byte bool cpu cuda")
 def convert(input: Node, *_: Any, result: Tensor, **__: Any) -> Node:
     return cast(input, element_type(result.dtype))
 

@@ -14,8 +14,9 @@ from torch import Tensor
 from smallnn.capture import build, trees
 from smallnn.capture.build import axis_of, spliced
 from smallnn.capture.graph import Node, apply, broadcast, cast
+from smallnn.capture.longest import is_size
 from smallnn.capture.memory import written_through
-from smallnn.capture.numbers import Extent, plain
+from smallnn.capture.numbers import Extent, plain, value_of
 from smallnn.capture.rules.table import RULES, refuse, translates
 from smallnn.capture.sites import UnsupportedError
 
@@ -32,6 +33,8 @@ def _entries(index: Any, rank: int) -> list[Any]:
         elif isinstance(entry, list | tuple | range | np.ndarray):
             refuse(any(isinstance(x, Node) for x in trees.leaves(entry)), "a list of tensors")
             entry = _listed_indices(torch.tensor(trees.map_leaves(plain, entry)))
+        elif is_size(entry):
+            entry = entry.node()
         entries.append(entry)
     taken = sum(_axes_taken(entry) for entry in entries)
     rest = [slice(None)] * (rank - taken)
@@ -75,11 +78,15 @@ def _basic(x: Node, index: Any) -> tuple[Node, Indices]:
 def _sliced(x: Node, axis: int, entry: slice) -> Node:
     bounds = (entry.start, entry.stop, entry.step)
     refuse(any(isinstance(b, Tensor) for b in bounds), "a slice whose bound is a tensor")
-    kept = range(*entry.indices(x.shape[axis]))
     # A bound that is the size of another axis lets the result follow that axis.
-    is_prefix = isinstance(entry.stop, Extent) and kept == range(entry.stop) and len(kept) > 1
-    if is_prefix and (bound := entry.stop.node()).op == "extent":
-        return build.prefix(x, axis, len(kept), bound)
+    stop = entry.stop
+    if (isinstance(stop, Extent) or is_size(stop)) and (bound := stop.node()).op == "extent":
+        kept = range(*slice(entry.start, value_of(stop), entry.step).indices(x.shape[axis]))
+        if kept == range(value_of(stop)) and len(kept) > 1:
+            return build.prefix(x, axis, len(kept), bound)
+    kept = range(*entry.indices(x.shape[axis]))
+    if len(kept) == 1 < x.shape[axis] and (entry.start or 0) < 0:
+        return build.unsqueeze(build.select(x, axis, kept.start - x.shape[axis]), axis)
     return build.take_range(x, axis, kept)
 
 
@@ -252,7 +259,19 @@ def _scatter(
     axis = axis_of(dim, input.rank)
     source = cast(value if src is None else src, input.dtype)
     source = _cropped(source, index.shape) if source.rank else source
-    return Node(op, [input, index, source], input.shape, input.dtype, {"axis": axis})
+    if (
+        op != "scatter"
+        or source.is_known
+        or not source.dtype.is_floating_point
+        or index.shape[axis] == 1
+    ):
+        return Node(op, [input, index, source], input.shape, input.dtype, {"axis": axis})
+    # Of equal indices the last wins, but PyTorch gives each of them the gradient.
+    fixed = build.stop_gradient(source)
+    is_finite = apply("abs", fixed) < math.inf
+    kept, zero = build.where(is_finite, fixed, source), build.where(is_finite, source - fixed, 0)
+    written = Node(op, [input, index, kept], input.shape, input.dtype, {"axis": axis})
+    return _scatter("scatter_add", written, axis, index, zero)
 
 
 def _by_position(op: str, input: Node, dim: int, index: Node, source: Any) -> Node:
@@ -261,6 +280,15 @@ def _by_position(op: str, input: Node, dim: int, index: Node, source: Any) -> No
     return _scatter(
         op, input, axis, build.expand(spread, spliced(input.shape, axis, spread.shape[0])), source
     )
+
+
+@translates("index_fill")
+def index_fill(input: Node, dim: int, index: Node, value: Any) -> Node:
+    axis = axis_of(dim, input.rank)
+    unmarked = build.full(0, input.shape[axis : axis + 1], torch.int64)
+    marks = _by_position("scatter", unmarked, 0, index, 1)
+    spread = build.reshape(marks, (*marks.shape, *[1] * (input.rank - axis - 1)))
+    return build.where(spread, cast(value, input.dtype), input)
 
 
 @translates("one_hot")
@@ -276,7 +304,6 @@ RULES.update(
     scatter_add=partial(_scatter, "scatter_add"),
     index_add=partial(_by_position, "scatter_add"),
     index_copy=partial(_by_position, "scatter"),
-    index_fill=partial(_by_position, "scatter"),
     copy_=lambda input, other, non_blocking=False: _fitted(other, input.shape, input.dtype),
     fill=lambda input, value: _fitted(value, input.shape, input.dtype),
     zero_=lambda input: _fitted(0, input.shape, input.dtype),

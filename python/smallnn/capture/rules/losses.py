@@ -141,6 +141,17 @@ def margin_ranking(input1: Node, input2: Node, target: Node, margin: Any, reduct
     return _reduced(clamp(margin - target * (input1 - input2), 0), reduction)
 
 
+@_loss("cosine_embedding_loss")
+def cosine_embedding(input1: Node, input2: Node, target: Node, margin: Any, reduction: str) -> Node:
+    def dot(a: Node, b: Node) -> Node:
+        return build.reduce("sum", a * b, [target.rank])
+
+    squares = (dot(input1, input1) + 1e-12) * (dot(input2, input2) + 1e-12)
+    cosine = dot(input1, input2) / apply("sqrt", squares)
+    apart = build.where(apply("eq", target, -1), clamp(cosine - margin, 0), 0)
+    return _reduced(build.where(apply("eq", target, 1), 1 - cosine, apart), reduction)
+
+
 @_loss("triplet_margin_loss")
 def triplet_margin(
     anchor: Node,

@@ -11,12 +11,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import torch
+
 from smallnn.capture import build, trees
-from smallnn.capture.graph import Node
+from smallnn.capture.graph import Node, apply, cast
 from smallnn.capture.rules.table import RULES, translates
 from smallnn.capture.sites import UnsupportedError, is_called_from
 
 _KINDS = {"lstm": None, "gru": None, "rnn_tanh": "tanh", "rnn_relu": "relu"}
+_UNSORTED = "the lengths are not in decreasing order; sort the rows, or pass enforce_sorted=False"
 
 
 @dataclass(frozen=True)
@@ -83,11 +86,24 @@ for _kind in _KINDS:
     RULES[f"{_kind}_cell"] = partial(_cell, _kind)
 
 
+def _is_sorted(lengths: Node, padded: Node, axis: int) -> Node:
+    """Whether the `n` rows that reach each position are the first, whose indices have the least
+    sum. Comparing neighbours would keep the compiler from taking the rows apart."""
+    time = padded.shape[axis]
+    positions = build.prefix(build.arange(time), 0, time, build.extent(padded, axis))
+    reaches = cast(positions < build.unsqueeze(lengths, 1), torch.int64)
+    n = build.reduce("sum", reaches, [0])
+    indices = build.reduce("sum", reaches * build.positions(reaches.shape, 0), [0])
+    return apply("eq", indices * 2, n * (n - 1))
+
+
 @translates("_pack_padded_sequence")
 def pack(input: Node, lengths: Node | Packed, batch_first: bool) -> tuple[Packed, Packed]:
     if isinstance(lengths, Packed):
         assert lengths.lengths is not None
         lengths = lengths.lengths
+    else:
+        build.check(_is_sorted(lengths, input, int(batch_first)), _UNSORTED)
     time = build.extent(input, int(batch_first))
     build.check((lengths > 0) & (lengths <= time), "a length is outside 1 to the padded length")
     packed = Packed(input, lengths, batch_first)
@@ -107,6 +123,7 @@ def pad(
         y = build.where(build.positions(y.shape, axis) < spread, y, padding)
     if isinstance(length, Longest):
         y = Node("trim", [y, build.reduce("max", lengths, [0])], y.shape, y.dtype, {"axis": axis})
+        y.padded_lengths |= {data.time} - {1}
     elif length != data.time:
         build.check(lengths <= length, "a length is above total_length")
         widths = (0, 0) * (y.rank - axis - 1) + (0, length - data.time)
