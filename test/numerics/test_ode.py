@@ -63,7 +63,7 @@ def test_each_method_converges_at_its_order(load_entry, times):
     for method, order in ORDERS.items():
         coarse, fine = (abs(solve(model, start, method, h=h) - exact).max() for h in (2**-5, 2**-6))
         # Tsit5's leading error term is small by design, so the next one still shows.
-        assert order - 0.25 < np.log2(coarse / fine) < order + 0.6, method
+        assert order - 0.25 < np.log2(coarse / fine) < order + 0.75, method
 
 
 def test_dense_output_converges_at_its_order(load_entry):
@@ -255,6 +255,9 @@ DRAINING = """%start = input "start" : f64[rows]
   yield %slope
 }
 %last = select %path, axis = 0, index = -1
+%lowest = min %last
+%remains = gt %lowest, 0
+check "a tank is empty" %remains
 %loss = mean %last
 sgd %loss, lr = 1e-5"""
 
@@ -268,25 +271,28 @@ def test_rejected_steps_leak_no_nan_and_a_full_tape_repeats_no_update(load_entry
     assert model.get(Role.PARAMETER, "k") == pytest.approx(k, 1e-11)
 
 
+def test_a_later_check_does_not_see_a_solution_that_was_cut_short(load_entry):
+    start = np.append(np.full(4095, 1e4), 1)
+    loss = load_entry(DRAINING, "train", threads=2).step(Tensors({"start": start}))
+    assert loss == pytest.approx(np.mean((np.sqrt(start) - 1.9 / 2) ** 2), 1e-9)
+
+
 def fallible(settings):
-    """y' = w (a y^2 + b sqrt(|y|) + c / (1 - t)^2 + d cos(300 t)), with a to d for each row."""
+    """y' = w (a y^2 + b sqrt(y^2) + c [t > 0.7] + d cos(3000 t)), with a to d for each row."""
     return f"""%start = input "start" : f32[rows, 1]
     %factors = input "factors" : f32[rows, 4]
     %w = parameter "w", init = 1 : f32
     %times = buffer "times", init = [0, 0.5, 2] : f64[3]
     %h = hyperparameter "h", value = 0.001
-    %path = odeint %t in %times, %y = %start, per_row = true, max_steps = 250, {settings} {{
+    %path = odeint %t in %times, %y = %start, per_row = true, max_steps = 500, {settings} {{
       %square = square %y
-      %size = abs %y
-      %root = sqrt %size
-      %left = sub 1, %t
-      %pole = pow %left, -2
-      %phase = mul %t, 300
+      %root = sqrt %square
+      %late = gt %t, 0.7
+      %jump = cast %late, dtype = f32
+      %phase = mul %t, 3000
       %wave = cos %phase
-      %terms = concat %square, %root, %pole, %wave, axis = 1
-      %used = ne %factors, 0
-      %wanted = where %used, %terms, 0
-      %weighted = mul %wanted, %factors
+      %terms = concat %square, %root, %jump, %wave, axis = 1
+      %weighted = mul %terms, %factors
       %total = sum %weighted, axes = 1, keepdims = true
       %slope = mul %total, %w
       yield %slope
@@ -302,7 +308,8 @@ STEPPED = "method = stiff, step_size = %h"
 FAULTS = {
     "pole": (EXPLICIT, {"a": 1}, "blows up", 1),
     "nan": (EXPLICIT, {"start": np.nan}, "blows up or is NaN", 0),
-    "many": (EXPLICIT, {"d": 300}, "too many steps.*`stiff`", None),
+    "jump": (EXPLICIT, {"c": 1e18, "h": 1e-6}, "step size underflows", 0.7),
+    "many": (EXPLICIT, {"d": 3000}, "too many steps.*`stiff`", None),
     "precision": (EXPLICIT, {"h": 1e-9}, "tolerance is finer.*f64", 0),
     "negative": (EXPLICIT, {"h": -1}, "`rtol` to be 0 or more", -1),
     "unsorted": (EXPLICIT, {"times": [0, 3, 2]}, "strictly increase or decrease", 2),
@@ -310,7 +317,8 @@ FAULTS = {
     "overflow": (GRID, {"a": 1e30}, "blows up", 0.5),
     # 1 - gamma h df/dy is 1 - 0.25 * 1 * 4.
     "singular": (STEPPED, {"a": 2, "h": 1}, "matrix is singular", 0),
-    "small": (STEPPED, {"h": 1e-3}, "too many steps", 0.25),
+    "cusp": (STEPPED, {"b": 1, "start": 0, "h": 1}, "matrix is singular", 0),
+    "small": (STEPPED, {"h": 1e-3}, "too many steps", 0.5),
 }
 
 

@@ -271,20 +271,29 @@ private:
     });
   }
 
-  /// The record of the first worker that has a fault, or an empty one.
+  /// The record of the first worker that has a fault, or an empty one. A full tape goes before any
+  /// other fault, which may come from a result that was cut short.
   Value firstFault() {
     auto recordOf = [&](Index worker) {
       return builder.advance(memory, workspace->faultOffset(worker));
+    };
+    auto isEmpty = [&](Value record) {
+      return builder.isNull(
+          builder.load(builder.pointerType(), record, offsetof(snn_fault, message)));
     };
     if (schedule.getSteps().getOps<kernel::CommitOp>().empty())
       return frame.fault;
     return builder
         .loop(1, frame.workers, 1, {recordOf(0)}, /*unrollUpTo=*/1,
               [&](Index worker, Values first) {
-                Value message =
-                    builder.load(builder.pointerType(), first[0], offsetof(snn_fault, message));
-                return Values{arith::SelectOp::create(builder, builder.isNull(message),
-                                                      recordOf(worker), first[0])};
+                Value record = recordOf(worker);
+                Value row = builder.load(builder.getI64Type(), record, offsetof(snn_fault, row));
+                Value isFull = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, row,
+                                                     builder.value(SNN_TAPE_IS_FULL));
+                Value leads = arith::SelectOp::create(
+                    builder, isEmpty(record), isEmpty(first[0]),
+                    arith::OrIOp::create(builder, isFull, isEmpty(first[0])));
+                return Values{arith::SelectOp::create(builder, leads, record, first[0])};
               })
         .front();
   }

@@ -229,8 +229,11 @@ void BodyWriter::check(kernel::CheckOp op) {
     position = inBatch(axes[*rows].index);
     row = fmt::format("data_row(launch, step_start + {})", position);
   }
-  if (op.getGrowsTape())
+  if (op.getGrowsTape()) {
+    // It goes before every later check, which has seen a result that was cut short.
+    position = "0";
     row = std::to_string(SNN_TAPE_IS_FULL);
+  }
   std::string inside = isInside();
   out.line("if (!{}{}{})", names.at(op.getCondition()), inside.empty() ? "" : " && ", inside);
   out.line("  record_fault(launch, (Fault *){}, {}, {}, {{{}, {}}});", Memory::kFaults,

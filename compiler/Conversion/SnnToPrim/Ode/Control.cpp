@@ -42,7 +42,9 @@ static Value forRows(prim::Builder &b, Value x) {
   return b.broadcast(x, axesOf(x), {prim::Symbol::Rows});
 }
 
-static void growTapeUnless(prim::Builder &b, Value holds) {
+/// `isFull` must be false for a solver that has failed, or the tape would grow without end.
+static void growTapeIf(prim::Builder &b, Value isFull) {
+  Value holds = negate(b, isFull);
   prim::CheckOp::create(b, holds, holds, "the solver's tape is full").setGrowsTape(true);
 }
 
@@ -53,10 +55,10 @@ FailureOr<Plan> planFixedSteps(Equation &equation) {
     return failure();
   Value count = atLeast(b, b.apply<math::CeilOp>(b.div(equation.span, *size)), 1.0);
   auto limit = static_cast<double>(equation.op.getMaxSteps());
-  check(equation, Failure::TooManySteps, b.compare(CmpFPredicate::OLE, count, limit),
-        b.mul(*size, limit));
+  Value isAllowed = b.compare(CmpFPredicate::OLE, count, limit);
+  check(equation, Failure::TooManySteps, isAllowed, b.mul(*size, limit));
   Value tape = tapeLength(b, b.getF64Type());
-  growTapeUnless(b, b.compare(CmpFPredicate::OLE, count, tape));
+  growTapeIf(b, both(b, isAllowed, isLess(b, tape, count)));
 
   Value number = b.add(positions(b, {prim::Symbol::Tape}, 0, b.getF64Type()), 1.0);
   Value ends = b.select(isLess(b, number, count), b.mul(number, *size),
@@ -233,7 +235,7 @@ void Controller::report(Value failure, const Point &last) {
                                                llvm::force_iteration_on_noniterable_enum))
     if (kind != Failure::Singular || tableau.isImplicit())
       check(equation, kind, b.compare(CmpFPredicate::UNE, failure, codeOf(kind)), last.distance);
-  growTapeUnless(b, b.compare(CmpFPredicate::OGE, last.distance, equation.span));
+  growTapeIf(b, isRunning(last, {.failure = failure}));
 }
 
 Plan Controller::run(const Point &first) {

@@ -48,8 +48,8 @@ LogicalResult Equation::readTimes(Value operand) {
   if (shape.size() != 1 || !shape[0].isStatic())
     return b.error() << "needs its times to have one axis, of fixed size, but got "
                      << spellType(operand);
-  int64_t intervals = shape[0].size() - 1;
-  times = b.convert(operand, b.getF64Type());
+  intervals = shape[0].size() - 1;
+  Value times = b.convert(operand, b.getF64Type());
   origin = sliceAt(b, times, 0, 0);
   Value decreases = b.compare(CmpFPredicate::OLT, sliceAt(b, times, 0, intervals), origin);
   direction = b.select(decreases, b.splat(-1, origin.getType()), 1.0);

@@ -49,6 +49,10 @@ public:
   /// How the time changes over a distance, in the states' type.
   Value signedStep(Value distance) const;
 
+  /// The shape of one system's part of a tensor.
+  prim::Shape ownShape(Value tensor) const {
+    return prim::extentsAt(prim::shapeOf(tensor), axesOf(tensor, std::ssize(systems)));
+  }
   Value perSystem(double number) const;
   Value perSystem(Value x) const { return b.broadcast(x, axesOf(x), systems); }
   /// Gives each element of `tensor` the value of its system.
@@ -65,10 +69,10 @@ public:
   OdeintOp op;
   State start;
   prim::Shape systems;
-  /// The save times, in f64, and their distances.
-  Value times;
+  /// One less than the number of save times.
+  int64_t intervals = 0;
+  /// The distance of each save time, and of the last.
   Value distances;
-  /// The distance of the last.
   Value span;
 
 private:

@@ -21,7 +21,7 @@ static void checkFixedStep(const Equation &equation, const Tableau &tableau, con
 /// Steps from each save time to the next.
 static State solveOnGrid(Equation &equation, const Tableau &tableau) {
   Lowering &b = equation.b;
-  int64_t intervals = prim::shapeOf(equation.times)[0].size() - 1;
+  int64_t intervals = equation.intervals;
   Lowering::InScan scan(b, intervals);
   auto distancesFrom = [&](int64_t first) {
     return scan.draft.addSequence(scan.outside.slice(equation.distances, 0, first, intervals));
@@ -44,7 +44,7 @@ static State solveOnGrid(Equation &equation, const Tableau &tableau) {
 /// lies outside.
 static Value powersWithin(const Equation &equation, Value from, Value to, int64_t terms) {
   Lowering &b = equation.b;
-  prim::Shape shape = prim::shapeOf(equation.times);
+  prim::Shape shape = prim::shapeOf(equation.distances);
   shape.append(equation.systems);
   auto forSaves = [&](Value x) { return expand(b, x, shape); };
   Value saves = b.broadcast(equation.distances, 0, shape);
@@ -88,9 +88,10 @@ static State addDenseOutput(const Equation &equation, const Step &step, Value fr
 static State replay(Equation &equation, const Tableau &tableau, const Point &first,
                     const Plan &plan) {
   Lowering &b = equation.b;
-  int64_t intervals = prim::shapeOf(equation.times)[0].size() - 1;
   State saved = mapStates(
-      [&](Value start) { return padWith(b, insertAxis(b, start, 0), 0, 0, intervals, 0.0); },
+      [&](Value start) {
+        return padWith(b, insertAxis(b, start, 0), 0, 0, equation.intervals, 0.0);
+      },
       equation.start);
 
   Lowering::InScan scan(b, prim::Symbol::Tape);
@@ -119,8 +120,7 @@ static LogicalResult checkFitsStiffSolver(const Equation &equation) {
   constexpr int64_t kMaxUnknowns = 256;
   int64_t unknowns = 0;
   for (Value start : equation.start) {
-    prim::Shape shape = prim::shapeOf(start);
-    ArrayRef<prim::Extent> own = ArrayRef(shape).drop_front(equation.systems.size());
+    prim::Shape own = equation.ownShape(start);
     if (!llvm::all_of(own, [](prim::Extent extent) { return extent.isStatic(); }))
       return equation.b.error() << "needs systems of fixed size for `stiff`, but has a state of "
                                 << spellType(start)
@@ -134,8 +134,7 @@ static LogicalResult checkFitsStiffSolver(const Equation &equation) {
 }
 
 static FailureOr<State> solve(Equation &equation, const Tableau &tableau) {
-  prim::Extent saves = prim::shapeOf(equation.times)[0];
-  if (saves == 1) {
+  if (equation.intervals == 0) {
     // The body is still checked, and its parameters declared.
     equation.slope(equation.roundedTimeAt(equation.perSystem(0)), equation.start);
     return mapStates([&](Value x) { return insertAxis(equation.b, x, 0); }, equation.start);

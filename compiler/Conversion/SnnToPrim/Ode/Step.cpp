@@ -67,11 +67,12 @@ State Step::change(const Row &weights) const {
 
 State Step::nextSlope() {
   double node = tableau.nodes[stages.size()];
-  Value distance = b.add(from.distance, b.mul(b.sub(end.distance, from.distance), node));
+  Value distance = node == 1
+                       ? end.distance
+                       : b.add(from.distance, b.mul(b.sub(end.distance, from.distance), node));
   // A slope that jumps at the end of a step must not count as an error of that step.
-  Value t = node == 1 && tableau.isAdaptive()
-                ? equation.timeBefore(end.distance)
-                : equation.roundedTimeAt(node == 1 ? end.distance : distance);
+  Value t = node == 1 && tableau.isAdaptive() ? equation.timeBefore(distance)
+                                              : equation.roundedTimeAt(distance);
   State direction = combine(tableau.stages[stages.size()]);
   return equation.slope(t, direction.empty() ? from.y : equation.advance(from.y, h, direction));
 }
@@ -87,9 +88,8 @@ void Step::takeExplicitStages() {
 /// Lays a state out as one vector for each system: `[systems, n]`, or `[1, n]`.
 static Value pack(const Equation &equation, const State &state) {
   auto flatten = [&](Value x) {
-    prim::Shape shape = prim::shapeOf(x);
-    int64_t size = prim::staticElements(ArrayRef(shape).drop_front(equation.systems.size()));
-    return equation.b.reshape(x, {equation.systems.empty() ? 1 : shape[0], size});
+    prim::Extent count = equation.systems.empty() ? 1 : equation.systems[0];
+    return equation.b.reshape(x, {count, prim::staticElements(equation.ownShape(x))});
   };
   return equation.b.concat(mapStates(flatten, state), 1);
 }
@@ -98,9 +98,9 @@ static State unpack(const Equation &equation, Value vectors) {
   State state;
   int64_t offset = 0;
   for (Value x : equation.start) {
-    prim::Shape shape = prim::shapeOf(x);
-    int64_t size = prim::staticElements(ArrayRef(shape).drop_front(equation.systems.size()));
-    state.push_back(equation.b.reshape(equation.b.slice(vectors, 1, offset, size), shape));
+    int64_t size = prim::staticElements(equation.ownShape(x));
+    state.push_back(
+        equation.b.reshape(equation.b.slice(vectors, 1, offset, size), prim::shapeOf(x)));
     offset += size;
   }
   return state;
