@@ -2,6 +2,8 @@
 #include "compiler/Autodiff/Pullback.h"
 #include "compiler/Passes.h"
 
+#include "mlir/IR/Dominance.h"
+
 using namespace mlir;
 
 namespace smallnn {
@@ -28,12 +30,35 @@ static LogicalResult expand(prim::GradOp grad) {
   return success();
 }
 
+/// Lets one sweep give all gradients of a value, so that later derivatives pass through it once.
+static void mergeIntoEarlier(prim::GradOp grad, const DominanceInfo &dominance) {
+  for (Operation *user : grad.getOutput().getUsers()) {
+    auto earlier = dyn_cast<prim::GradOp>(user);
+    if (!earlier || earlier.getOutput() != grad.getOutput() ||
+        earlier->getBlock() != grad->getBlock() || !earlier->isBeforeInBlock(grad) ||
+        !llvm::all_of(grad.getInputs(),
+                      [&](Value input) { return dominance.properlyDominates(input, earlier); }))
+      continue;
+    OpBuilder b(earlier);
+    auto inputs = llvm::to_vector(llvm::concat<Value>(earlier.getInputs(), grad.getInputs()));
+    auto both = prim::GradOp::create(b, earlier.getLoc(), grad.getOutput(), inputs);
+    earlier.replaceAllUsesWith(both.getResults().take_front(earlier.getNumResults()));
+    grad.replaceAllUsesWith(both.getResults().take_back(grad.getNumResults()));
+    earlier.erase();
+    grad.erase();
+    return;
+  }
+}
+
 namespace {
 
 struct DifferentiatePass : impl::DifferentiateBase<DifferentiatePass> {
   void runOnOperation() override {
     // Otherwise they would be saved, and their gradients computed, in every iteration.
     getOperation().walk([](prim::ScanOp scan) { scan.hoistInvariants(); });
+
+    const DominanceInfo dominance;
+    getOperation().walk([&](prim::GradOp grad) { mergeIntoEarlier(grad, dominance); });
 
     // In program order, each finds only primitives on its path.
     SmallVector<prim::GradOp> grads;

@@ -58,6 +58,8 @@ class Loop:
 
     Inside, `element(sequence)` is this iteration's part, and `carry(first, next)` a carried value.
     Outside, `stacked(value)` has every iteration's value, and `final(carry)` the last.
+
+    Or the region of an `odeint`, with its `time` and each `state(first)` inside.
     """
 
     length: int
@@ -126,7 +128,10 @@ class Node:
 
     @property
     def is_in_loop(self) -> bool:
-        return self.loop is not None and self.op not in ("stacked", "final")
+        return self.loop is not None and self.op not in ("stacked", "final", "odeint")
+
+    def named(self, key: str) -> list[Node]:
+        return [x for name, x in zip(self.keys, self.operands, strict=True) if name == key]
 
     def like(self, operands: Sequence[Node]) -> Node:
         """The same op on other operands."""
@@ -272,6 +277,11 @@ def apply(op: str, *values: Any, **settings: Any) -> Node:
 def apply_float(op: str, *values: Any, **settings: Any) -> Node:
     """As `apply`, for an op that takes integers as floats."""
     return elementwise(op, values, common_type(*values, 1.0), **settings)
+
+
+def differentiable_operands(node: Node) -> list[Node]:
+    is_cut = node.op == "stop_gradient" or not node.dtype.is_floating_point
+    return [] if is_cut else node.operands
 
 
 def skip_forwards(node: Node) -> None:

@@ -113,7 +113,7 @@ class _Trims:
             return []
         x = node.operands[0]
         is_merged = any(len(axis.atoms()) > 1 for axis in used)
-        is_followed = node.op in (*_NEUTRAL, *_PICKS, "extent", "check", "output")
+        is_followed = node.op in (*_NEUTRAL, *_PICKS, "extent", "check", "output", "grad")
         if is_merged or not is_followed or _is_seen_size(node):
             trims = (self._trims[atom] for atom in atoms)
             return [_require_whole(trim, trim.settings["axis"], trim.operands[1]) for trim in trims]
@@ -123,6 +123,8 @@ class _Trims:
             node.forward_to(self._longest[atoms[0]])
         elif node.op == "check":
             node.operands = [self._masked(x, 1, None)]
+        elif node.op == "grad":
+            node.operands[0] = self._masked(x, 0, None)
         elif node.op == "mean":
             lengths, axes = dict(self.of(x)), node.settings["axes"]
             count = math.prod(lengths.get(axis, build.extent(x, axis)) for axis in axes)
@@ -138,7 +140,7 @@ def _axes_used(op: Signature) -> Sequence[Axis]:
         return [op.x[op.axis]]
     if _is_seen_size(op.node):
         return [op.x[axis] for axis in op.node.settings["axes"]]
-    return op.x if op.node.op in ("check", "output") else op.along
+    return op.x if op.node.op in ("check", "output", "grad") else op.along
 
 
 def _pick_within(node: Node, length: Node) -> list[Node]:

@@ -152,3 +152,22 @@ module @a_carried_value_that_feeds_nothing_is_unreached {
     prim.write @db, %db : !s
   }
 }
+
+// CHECK-LABEL: module @gradients_of_one_value_share_a_sweep
+// CHECK: math.cos
+// CHECK-NOT: math.cos
+module @gradients_of_one_value_share_a_sweep {
+  prim.slot @a input "a" : !row
+  prim.slot @b input "b" : !row
+  prim.slot @both output "both" : !row
+  prim.entry train {
+    %a = prim.read @a : !row
+    %b = prim.read @b : !row
+    %product = arith.mulf %a, %b : !row
+    %y = math.sin %product : !row
+    %da = prim.grad %y : !row wrt %a : !row
+    %db = prim.grad %y : !row wrt %b : !row
+    %both = arith.addf %da, %db : !row
+    prim.write @both, %both : !row
+  }
+}

@@ -3,6 +3,7 @@
 from smallnn.capture.rules import (  # noqa: F401
     attention,
     creation,
+    derivatives,
     elementwise,
     images,
     indexing,

@@ -1,13 +1,12 @@
-"""Matrix products, and derivatives inside a loss."""
+"""Matrix products."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 from smallnn.capture import build, trees
-from smallnn.capture.graph import Node, cast, common_type, reachable
+from smallnn.capture.graph import Node, cast, common_type
 from smallnn.capture.rules.elementwise import add
 from smallnn.capture.rules.table import RULES, refuse, translates
 
@@ -73,24 +72,6 @@ def linear(input: Node, weight: Node, bias: Node | None = None) -> Node:
 def bilinear(input1: Node, input2: Node, weight: Node, bias: Node | None = None) -> Node:
     product = einsum("...oj,...j->...o", einsum("...i,oij->...oj", input1, weight), input2)
     return product if bias is None else product + bias
-
-
-@translates("grad")
-def grad(
-    outputs: Sequence[Node], inputs: Sequence[Node], grad_outputs: Any = None, **options: Any
-) -> Any:
-    refuse(options.get("is_grads_batched"), "is_grads_batched")
-    weights = [None] * len(outputs) if grad_outputs is None else trees.leaves(grad_outputs)
-    terms = [y if w is None else y * _constant(w) for y, w in zip(outputs, weights, strict=True)]
-    slopes = [[Node("grad", [y, x], x.shape, x.dtype) for y in terms] for x in inputs]
-    return [sum(rest, start=first) for first, *rest in slopes]
-
-
-def _constant(weight: Node) -> Node:
-    """A weight in `grad_outputs`, which the derivative must not flow through."""
-    is_trained = any(x.op == "live" and x.settings["is_trained"] for x in reachable([weight]))
-    refuse(is_trained, "`grad_outputs` that depend on parameters")
-    return build.stop_gradient(weight)
 
 
 RULES.update(
