@@ -2,6 +2,7 @@
 
 from smallnn.errors import Error
 from smallnn.history import History
+from smallnn.ode import odeint
 from smallnn.step import Step, compile
 
-__all__ = ["Error", "History", "Step", "compile"]
+__all__ = ["Error", "History", "Step", "compile", "odeint"]

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from smallnn.capture import optimizers, single_row, trees
-from smallnn.capture.graph import Node, building, reachable
+from smallnn.capture.graph import Node, building, differentiable_operands, reachable
 from smallnn.capture.guards import guards_of
 from smallnn.capture.history import History
 from smallnn.capture.interface import Argument, Capture, Group, Scalar
@@ -102,7 +102,11 @@ class Capturer:
         live = tuple(x.as_live() for x in sources if x.leaf is None and x.node in written)
         is_random = any(node.is_random for node in written)
         result, eager = map_outputs(model.finished, recording.result), None
-        if not is_random and hash(writer.text) not in self._texts:
+        if (
+            not is_random
+            and recording.solver.is_reproducible
+            and hash(writer.text) not in self._texts
+        ):
             eager = recording.run_plainly(result, live)
         self._texts.add(hash(writer.text))
         rows = model.layout.sizes.get("rows")
@@ -129,7 +133,7 @@ class Capturer:
         if self._optimizer is None:
             return [], []
         (loss,) = model.recording.results.nodes["loss"].operands
-        reached = set(reachable([loss], _differentiable_operands))
+        reached = set(reachable([loss], differentiable_operands))
         slots = {
             id(x.cell.tensor): x.slot
             for x in model.recording.sources.all
@@ -165,11 +169,6 @@ def _on_two_rows(own: Model, varying: Varying, history: History | None) -> Model
             if single_row.holds_for_one_row(model, own.recording):
                 return model
     return None
-
-
-def _differentiable_operands(node: Node) -> list[Node]:
-    is_cut = node.op == "stop_gradient" or not node.dtype.is_floating_point
-    return [] if is_cut else node.operands
 
 
 def _arguments(recording: Recording, model: Model) -> tuple[Argument, ...]:

@@ -156,7 +156,7 @@ class Capture:
     overwrites: tuple[tuple[int, Output], ...]  # leaves of the arguments that it changed in place
     guards: Guards
     is_random: bool
-    eager: Eager | None  # None if it is random, or if an earlier capture gave the same text
+    eager: Eager | None  # None if an eager run may differ, or an earlier capture had this text
 
     def finish(self, outputs: Mapping[str, Tensor], leaves: Sequence[Any]) -> Any:
         """Leaves Python's objects as the function would have, and returns its result."""

@@ -95,6 +95,10 @@ class Memory:
     def find(self, tensor: Tensor) -> Cell | None:
         return self._cells.get(id(tensor))
 
+    def base_values(self) -> dict[Cell, Any]:
+        """Every write changes one of these."""
+        return {cell: cell.value for cell in self._cells.values() if cell.base is None}
+
     def has_storage_of(self, tensor: Tensor) -> bool:
         return storage_of(tensor) in self._storages
 

@@ -17,6 +17,8 @@ from smallnn.capture.recording import Recording
 from smallnn.capture.rolling import roll_loops
 from smallnn.capture.trimming import apply_trims
 
+_EFFECTS = ("output", "assign", "check", "odeint")
+
 
 def _trimmed(axes: Sequence[int], parts: Sequence[Tensor]) -> Tensor:
     tensor, *lengths = parts
@@ -34,7 +36,7 @@ class Model:
     def __init__(self, recording: Recording, history: History | None, is_symbolic: bool) -> None:
         self.recording = recording
         self.inputs = self._declare_inputs()
-        self.roots = [x for x in recording.graph.nodes if x.op in ("output", "assign", "check")]
+        self.roots = [x for x in recording.graph.nodes if x.op in _EFFECTS]
         roll_loops(recording.graph, self.roots)
         for node in pruned(self.roots):
             if 0 in node.shape:

@@ -13,8 +13,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.spectral_norm import SpectralNorm
-from torch.nn.utils.weight_norm import WeightNorm
 
 from smallnn.capture import trees
 from smallnn.capture.graph import Graph, Node, cast
@@ -22,6 +20,8 @@ from smallnn.capture.interceptions import arrays_as_tensors, intercepting
 from smallnn.capture.interface import Eager, Live, Output, Place, Scalar
 from smallnn.capture.memory import Memory
 from smallnn.capture.numbers import Condition, Number, Origin
+from smallnn.capture.ode import Solver
+from smallnn.capture.ode_calls import solving_with
 from smallnn.capture.reach import Reach
 from smallnn.capture.recorder import Recorder
 from smallnn.capture.results import Results
@@ -112,6 +112,7 @@ class Recording:
         self._memory = Memory()
         self.sources = Sources(invocation.reach, self._memory, invocation.trained or ())
         self.recorder = Recorder(graph, self._memory, self.sources, invocation.trained is not None)
+        self.solver = Solver(graph, self.recorder, self._memory, self.sources)
         self.results = Results(self.recorder.read, invocation.reach.objects)
         with self._restoring() as snapshot:
             self._record(varying)
@@ -144,6 +145,7 @@ class Recording:
             place.set(self._stand_in(place.get(), source, name))
         before = Snapshot(self.invocation.reach)
         with (
+            solving_with(self.solver, self.invocation.reach.user_names),
             intercepting(self.invocation.reach, self.recorder.refuse),
             self.recorder.below(sys._getframe()),
         ):
@@ -173,17 +175,9 @@ class Recording:
 
     def _collect(self, result: Any, before: Snapshot) -> None:
         self.result = self.results.template("output", result, self.loss_of(result))
-        # These hooks compute a weight anew before each use, so it need not be stored.
-        derived = {
-            Place(vars(module), hook.name).identity
-            for module in self.invocation.reach.modules()
-            for hook in module._forward_pre_hooks.values()
-            if isinstance(hook, WeightNorm | SpectralNorm)
-        }
         self.rebinds = [
             (change.place, self.results.template(".".join(change.path), change.value))
             for change in before.changes()
-            if change.place.identity not in derived
         ]
         self.sources.require_no_overlap()
         self.overwrites: list[tuple[int, Output]] = []

@@ -111,16 +111,16 @@ def _is_unsqueezed(x: Node, axis: int) -> bool:
     return x.op == "reshape" and x.operands[0].shape == build.spliced(x.shape, axis)
 
 
+def _kind(x: Node) -> Any:
+    """What repeats from one iteration to the next. Regions do not nest, so no solve's ops do."""
+    return x if x.loop else (x.site.stack, x.op, x.shape, x.dtype, *x.keys, *x.settings.items())
+
+
 class _Search:
     def __init__(self, nodes: list[Node], live: set[Node]) -> None:
         self._nodes, self._anchored, self._live = nodes, set(nodes), live
         kinds: dict[Any, int] = {}
-        self._kinds = [
-            kinds.setdefault(
-                (x.site.stack, x.op, x.shape, x.dtype, *x.keys, *x.settings.items()), len(kinds)
-            )
-            for x in nodes
-        ]
+        self._kinds = [kinds.setdefault(_kind(x), len(kinds)) for x in nodes]
         self._positions: dict[int, list[int]] = defaultdict(list)
         for position, kind in enumerate(self._kinds):
             self._positions[kind].append(position)

@@ -144,6 +144,19 @@ def _cuts_axis(op: Signature) -> None:
     fix(shape[op.axis] for shape in shapes)
 
 
+@_signature("stack")
+def _stack(op: Signature) -> None:
+    _align(*op.operands, _without(op.y, op.axis))
+    fix([op.y[op.axis]])
+
+
+@_signature("put")
+def _put(op: Signature) -> None:
+    _align(op.x, op.y)
+    _align(op.operands[1], _without(op.y, op.axis))
+    fix([op.y[op.axis]])
+
+
 @_signature("flip")
 def _flip(op: Signature) -> None:
     _align(op.x, op.y)
@@ -184,7 +197,7 @@ def _adds_features(op: Signature) -> None:
 def _on_channels(op: Signature) -> None:
     _keeps_leading(op, 1)
     op.whole.append(op.x[0])
-    if op.node.op == "batch_norm":
+    if op.node.op == "batch_norm" and op.node.settings["training"]:
         op.along.append(op.x[0])
 
 
@@ -268,3 +281,21 @@ def _crosses_loop(op: Signature) -> None:
     assert op.loop is not None
     _align(sequence, [op.loop, *part])
     op.work_along(op.loop, Use.SCANNED)
+
+
+@_signature("time")
+def _time(op: Signature) -> None:
+    _align(op.x[: min(len(op.y), 1)], op.y[:1])
+
+
+@_signature("odeint")
+def _odeint(op: Signature) -> None:
+    settings, states = op.node.settings, op.named("arguments")[1:]
+    fix([*op.x, *(solution[0] for solution in op.results)])
+    for state, slope, solution in zip(states, op.named("slopes"), op.results, strict=True):
+        _align(state, slope, solution[1:])
+        if settings["per_row"]:
+            join(states[0][0], state[0])
+            op.whole.append(state[0])
+        if settings["per_row"] or settings["method"] == "stiff":
+            fix(state[settings["per_row"] :])

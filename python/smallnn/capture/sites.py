@@ -14,6 +14,7 @@ import torch
 from smallnn.errors import Error
 
 _TORCH = f"{Path(torch.__file__).parent}/"
+_TORCHDIFFEQ = ("/torchdiffeq/_impl/", "/torchdiffeq/__init__.py")
 _CAPTURE = f"{Path(__file__).parent}/"
 _SMALLNN = f"{Path(__file__).parent.parent}/"
 _STANDARD = sysconfig.get_path("stdlib")
@@ -37,7 +38,7 @@ class Site:
 
 
 def is_torch(file: str) -> bool:
-    return file.startswith(_TORCH)
+    return file.startswith(_TORCH) or any(part in file for part in _TORCHDIFFEQ)
 
 
 def _is_installed(file: str) -> bool:
@@ -46,7 +47,7 @@ def _is_installed(file: str) -> bool:
 
 @cache
 def is_library(file: str) -> bool:
-    if file.startswith((_TORCH, _SMALLNN, "<frozen")) or "/site-packages/numpy/" in file:
+    if is_torch(file) or file.startswith((_SMALLNN, "<frozen")) or "/site-packages/numpy/" in file:
         return True
     return file.startswith(_STANDARD) and not _is_installed(file)
 

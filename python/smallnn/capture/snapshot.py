@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
 
 from smallnn.capture.interface import Missing, Place
 from smallnn.capture.reach import Found, Reach
@@ -90,6 +92,13 @@ class Snapshot:
     def __init__(self, reach: Reach) -> None:
         self._containers = [(items, _copy(items), path) for items, path in reach.containers]
         self._stored = [Found(x.place, x.place.get(), x.path) for x in reach.stored]
+        # These hooks compute a weight anew before each use, so its change does not last.
+        self._derived = {
+            Place(vars(module), hook.name).identity
+            for module in reach.modules()
+            for hook in module._forward_pre_hooks.values()
+            if isinstance(hook, WeightNorm | SpectralNorm)
+        }
         self._opaque = [*_opaque_states(reach)]
         self._opaque += [
             _length(x, ".".join(path)) for x, path in reach.containers if isinstance(x, list)
@@ -116,7 +125,9 @@ class Snapshot:
                 changed = [i for i, item in enumerate(items) if item is not old[i]]
                 before += [Found(Place(items, i), old[i], (*path, str(i))) for i in changed]
         return [
-            Found(x.place, x.place.get(), x.path) for x in before if x.place.get() is not x.value
+            Found(x.place, x.place.get(), x.path)
+            for x in before
+            if x.place.get() is not x.value and x.place.identity not in self._derived
         ]
 
     def restore(self) -> None:

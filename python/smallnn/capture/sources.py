@@ -189,7 +189,7 @@ class Sources:
         return self._temporaries[key]
 
     def _require_no_history(self, tensor: Tensor, name: str) -> None:
-        if leads_to(tensor, self._trained):
+        if id(tensor) not in self._trained and leads_to(tensor, self._trained):
             raise UnsupportedError(
                 f"`{name}` was computed from the optimizer's parameters outside the compiled"
                 " function; compute it inside, or detach it"

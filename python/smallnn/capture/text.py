@@ -77,7 +77,8 @@ class Writer:
             if node.loop is None:
                 self._write(node)
             elif node not in self._names:
-                self._write_loop(node.loop)
+                is_solve = any(x.op == "odeint" for x in self._members[node.loop])
+                (self._write_solve if is_solve else self._write_loop)(node.loop)
         self.text = "\n".join(["snn.model @step {", *self._lines, "}", ""])
 
     def _outer_uses(self, node: Node) -> Iterable[Node]:
@@ -246,23 +247,44 @@ class Writer:
             (count,) = self._line(first, f"arange : i64[{self._layout.length(loop)}]")
             arguments.insert(0, f"{self._new_names(1)[0]} in {count}")
         names = self._new_names(len(carries) + len(stacked))
-        results = f"{', '.join(names)} = " if names else ""
-        self._lines.append(
-            f"  {results}scan {', '.join(arguments)}{', reverse = true' * loop.reverse} {{"
-        )
+        head = f"scan {', '.join(arguments)}{', reverse = true' * loop.reverse}"
+        yielded = [x.operands[1] for x in carries] + [x.operands[0] for x in stacked]
+        self._write_region(first, names, head, yielded)
+        result_of = dict(zip(carries + stacked, names, strict=True))
+        for x in members:
+            if not x.is_in_loop:
+                self._names[x] = [result_of[x if x.op == "stacked" else x.operands[0]]]
+
+    def _write_solve(self, loop: Loop) -> None:
+        solve = next(x for x in self._members[loop] if x.op == "odeint")
+        time, *states = solve.named("arguments")
+        self._names |= {x: self._new_names(1) for x in (time, *states)}
+        items = [f"{self._name(time)} in {self._name(solve.operands[0])}"]
+        items += [f"{self._name(y)} = {self._name(y.operands[0])}" for y in states]
+        items += [f"{key} = {_spelled(value)}" for key, value in solve.settings.items()]
+        items += [
+            f"{key} = {self._name(x)}"
+            for key, x in zip(solve.keys, solve.operands, strict=True)
+            if key not in (None, "arguments", "slopes")
+        ]
+        names = self._names[solve] = self._new_names(len(states))
+        self._write_region(solve, names, f"odeint {', '.join(items)}", solve.named("slopes"))
+
+    def _write_region(
+        self, member: Node, names: Sequence[str], head: str, yielded: Sequence[Node]
+    ) -> None:
+        """Writes the op that holds a member's loop, with these results."""
+        loop = member.loop
+        assert loop is not None
+        self._lines.append(f"  {', '.join(names)}{' = ' if names else ''}{head} {{")
 
         def inner_uses(node: Node) -> list[Node]:
             return [] if node in self._names else [x for x in _uses(node) if x.loop is loop]
 
         self._indent = "    "
-        for node in reachable([x for x in members if x.is_in_loop], inner_uses):
+        for node in reachable([x for x in self._members[loop] if x.is_in_loop], inner_uses):
             if node not in self._names:
                 self._write(node)
-        yielded = [x.operands[1] for x in carries] + [x.operands[0] for x in stacked]
         self._lines.append(f"    yield {', '.join(map(self._name, yielded))}")
         self._indent = "  "
-        self._line(first, "}", results=0)
-        result_of = dict(zip(carries + stacked, names, strict=True))
-        for x in members:
-            if not x.is_in_loop:
-                self._names[x] = [result_of[x if x.op == "stacked" else x.operands[0]]]
+        self._line(member, "}", results=0)
