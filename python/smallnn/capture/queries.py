@@ -60,7 +60,8 @@ def value(
         return _numbers(real, node, frozenset({Origin(refuse, is_tensor=True)}))
     if name == "__bool__" and is_called_from("distributions/distribution.py"):
         _check_all(node, _broken_constraint())
-        return real
+        # Compiled code decides, since the recorded values may be a solver's stand-ins.
+        return True
     if name == "__bool__" and _is_asserted():
         _check_all(node if real else ~node, "an assertion does not hold")
         return real

@@ -135,6 +135,15 @@ def test_a_loop_beside_a_solve_is_still_rolled():
     assert count_ops(text, "scan") == 1
 
 
+def test_a_distribution_is_validated_on_the_solution_and_not_on_the_start():
+    def likelihood(y0):
+        y = smallnn.odeint(lambda t, y: 1 - y, y0, torch.arange(2.0))[-1]
+        return torch.distributions.Normal(y, y).log_prob(y)
+
+    (text,) = texts(likelihood, [(torch.zeros(2, 3),)])
+    assert "`scale` of a Normal breaks its constraint" in text
+
+
 def test_a_changing_tolerance_needs_no_new_code():
     def solve(x, rtol):
         return odeint(lambda t, y: -y, x, torch.arange(2.0), rtol=rtol)
