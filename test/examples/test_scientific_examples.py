@@ -1,4 +1,4 @@
-"""Each example checks its own result. Here they train for less long."""
+"""Each example checks its own result."""
 
 import runpy
 import sys
@@ -17,7 +17,7 @@ def run(name, monkeypatch, *arguments):
 
 def test_hidden_terms_are_recovered_and_plotted(monkeypatch, tmp_path):
     plot = tmp_path / "fit.png"
-    run("hidden_terms.py", monkeypatch, "--epochs=100", f"--plot={plot}")
+    run("hidden_terms.py", monkeypatch, f"--plot={plot}")
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 

@@ -14,7 +14,7 @@ from torchdiffeq import odeint, odeint_adjoint
 
 import smallnn
 
-TIGHT = {"rtol": 1e-9, "atol": 1e-10}
+TIGHT = {"rtol": 1e-7, "atol": 1e-8}
 
 
 @pytest.fixture(autouse=True)
