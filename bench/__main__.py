@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
         default=["named"],
         metavar="WORKLOAD",
         help=f"{', '.join(NAMED)} (the default), any mlp<WIDTH>_b<BATCH>,"
-        f" or a group: {', '.join(GROUPS)}",
+        f" any ude_<METHOD>_b<BATCH>, or a group: {', '.join(GROUPS)}",
     )
     add("--threads", type=int, default=1, metavar="N", help="cores for each engine (default: 1)")
     add(

@@ -260,3 +260,46 @@ class CellLoop(Recurrent):
 
     def initialize(self, rng: np.random.Generator) -> Arrays:
         return {f"cell.{name}": value for name, value in self._cell(rng, self.inputs).items()}
+
+
+@dataclass(frozen=True)
+class Kinetics(Layer):
+    """Gives the trajectory of a ring of reactions, in which a network supplies some terms."""
+
+    missing: Layer
+    species: int
+    fastest_rate: float
+    method: Literal["rk4", "dopri5", "stiff"]
+    saves: int = 51
+    horizon: float = 5
+    rtol: float = 1e-4
+    atol: float = 1e-6
+
+    def parts(self) -> Mapping[str, Layer]:
+        return {"missing": self.missing}
+
+    def initialize(self, rng: np.random.Generator) -> Arrays:
+        """The rates and the times are frozen."""
+        rates = np.geomspace(1, self.fastest_rate, self.species, dtype=np.float32)
+        times = np.linspace(0, self.horizon, self.saves, dtype=np.float32)
+        return {"rates": rates, "times": times, **super().initialize(rng)}
+
+    def cost(self, shape: Shape) -> Cost:
+        """That of an adaptive method is unknown, and counts as 0."""
+        calls = 4 * (self.saves - 1) if self.method == "rk4" else 0
+        return Cost((self.saves, *shape), 0, calls * self.missing.cost(shape).total)
+
+
+@dataclass(frozen=True)
+class BurgersResidual(Layer):
+    """u_t + u u_x - viscosity u_xx at a point [t, x], for the u of examples/burgers.py."""
+
+    free: Layer
+    viscosity: float = 0.01 / math.pi
+
+    def parts(self) -> Mapping[str, Layer]:
+        return {"free": self.free}
+
+    def cost(self, shape: Shape) -> Cost:
+        """Each of u and its three derivatives takes a pass."""
+        return Cost((1,), 0, 4 * self.free.cost(shape).total)

@@ -59,7 +59,7 @@ def compare(
 
 def format_number(value: float) -> str:
     """To three figures, without an exponent."""
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(value or 1)))}f}"
 
 
 def format_line(workload: str, engine: str, cells: Sequence[str]) -> str:
@@ -82,6 +82,8 @@ def format_result(result: Result, previous: Result | None) -> str:
         "loss": f"{result.timing.first_losses[0]:#.6g}",
         "check": {True: "agrees", False: "DIFFERS", None: "-"}[result.losses_agree],
     }
+    if not result.gflops:  # An adaptive solver's work is unknown.
+        cells |= dict.fromkeys(("GFLOP/s", "of peak", "floor us", "of floor"), "-")
     lines = [format_line("workload", "engine", [*cells])] if with_header else []
     lines.append(format_line(result.workload, result.engine, [*cells.values()]))
     if result.losses_agree is False:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from bench.binding import Arrays
-from bench.layers import Convolution, Dropout, Layer, Sequential
+from bench.layers import Convolution, Dropout, Kinetics, Layer, Sequential
 
 LEARNING_RATE = 1e-3
 
@@ -32,6 +32,7 @@ class Workload:
     engines: Sequence[str] = ("python",)  # the ways to run smallnn that are timed by default
     peers: Sequence[str] = ("torch", "jax")
     tolerance: float = 1e-5  # of a first loss, relative to another engine's
+    precision: Literal["float32", "float64"] = "float32"
 
     @property
     def network(self) -> Sequential:
@@ -45,9 +46,14 @@ class Workload:
     def is_random(self) -> bool:
         return any(isinstance(layer, Dropout) for layer in self.network.walk())
 
+    @property
+    def solves(self) -> bool:
+        return any(isinstance(layer, Kinetics) for layer in self.network.walk())
+
     @cached_property
     def parameters(self) -> Arrays:
-        return self.network.initialize(np.random.default_rng(1))
+        drawn = self.network.initialize(np.random.default_rng(1))
+        return {name: array.astype(self.precision) for name, array in drawn.items()}
 
     @property
     def inputs(self) -> Arrays:

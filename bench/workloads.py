@@ -6,13 +6,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from bench import networks
 from bench.binding import Arrays
-from bench.layers import Activation, CellLoop, Linear, Lstm, Recurrent
+from bench.layers import (
+    Activation,
+    BurgersResidual,
+    CellLoop,
+    Kinetics,
+    Linear,
+    Lstm,
+    Recurrent,
+    Sequential,
+)
 from bench.networks import RELU, TANH, mlp
 from bench.workload import Workload
 
@@ -122,6 +132,33 @@ def char_transformer(name: str, rng: Generator) -> Workload:
     return Workload(name, layers, "cross_entropy", data, 16)
 
 
+def ude(method: Any, batch_rows: int, name: str, rng: Generator) -> Workload:
+    """An 11-species model with 7 unknown terms. The stiff one's rates span four decades."""
+    is_stiff = method == "stiff"
+    precision: Any = "float64" if is_stiff else "float32"
+    layer = Kinetics(Sequential(mlp([11, 32, 7], TANH)), 11, 1e4 if is_stiff else 3, method)
+    x = rng.random((max(64 // batch_rows, 1) * batch_rows, layer.species))
+    y = x[:, None] * np.linspace(1, 0.5, layer.saves)[:, None]
+    return Workload(
+        name,
+        [layer],
+        "mse",
+        {"x": x.astype(precision), "y": y.astype(precision)},
+        batch_rows,
+        peers=("jax",) if is_stiff else ("torch", "jax"),
+        tolerance=1e-5 if method == "rk4" else 10 * layer.rtol,
+        precision=precision,
+    )
+
+
+def burgers(name: str, rng: Generator) -> Workload:
+    points = rng.uniform((0, -1), (1, 1), (16384, 2)).astype(np.float32)
+    layer = BurgersResidual(Sequential(mlp([2, 32, 32, 32, 32, 1], TANH)))
+    return Workload(name, [layer], "mse", {"x": points, "y": np.zeros_like(points[:, :1])}, 512)
+
+
+_METHODS = ("rk4", "dopri5", "stiff")
+
 Maker = Callable[[str, Generator], Workload]
 
 
@@ -139,6 +176,10 @@ FAMILIES: dict[str, dict[str, Maker]] = {
         "wide_lstm": partial(forecaster, Lstm(100, 128, layers=2), 20, 1000, 2000),
     },
     "images": _by_name(lenet5, policy_train, policy_infer),
+    "equations": {
+        **{f"ude_{method}": partial(ude, method, 16) for method in _METHODS},
+        "burgers": burgers,
+    },
     "others": {
         **_by_name(tcn, batch_norm_cnn, char_transformer),
         "builtin_lstm": partial(forecaster, Lstm(32, 64), 50, 64, 512),
@@ -148,6 +189,7 @@ FAMILIES: dict[str, dict[str, Maker]] = {
 NAMED = {name: make for family in FAMILIES.values() for name, make in family.items()}
 GRID = [f"mlp{width}_b{rows}" for width in (7, 50, 100, 512) for rows in (1, 32, 1000)]
 GROUPS = {name: [*family] for name, family in FAMILIES.items()}
+GROUPS["ensembles"] = [f"ude_{method}_b4096" for method in _METHODS]
 GROUPS |= {"named": [*NAMED], "grid": GRID, "all": [*NAMED, *GRID]}
 
 
@@ -160,5 +202,7 @@ def select(name: str) -> list[Callable[[], Workload]]:
         return [partial(NAMED[name], name, rng)]
     if match := re.fullmatch(r"mlp([1-9]\d*)_b([1-9]\d*)", name):
         return [partial(square_mlp, int(match[1]), int(match[2]), name, rng)]
-    choices = ", ".join([*NAMED, "mlp<WIDTH>_b<BATCH>", *GROUPS])
+    if match := re.fullmatch(rf"ude_({'|'.join(_METHODS)})_b([1-9]\d*)", name):
+        return [partial(ude, match[1], int(match[2]), name, rng)]
+    choices = ", ".join([*NAMED, "mlp<WIDTH>_b<BATCH>", "ude_<METHOD>_b<BATCH>", *GROUPS])
     raise ValueError(f"there is no workload '{name}'; choose from {choices}")

@@ -40,6 +40,8 @@ WORKLOADS: dict[str, Goal] = {
     **dict.fromkeys(["mlp512_b1000", "mlp512_b1000+tf32"], DENSE_GOAL),
     **{name: {"CUDA graphs": 2} for name in GROUPS["sequences"] + GROUPS["images"]},
     "wide_lstm": {"CUDA graphs": 1},
+    # Last, since a peer that lacks torchdiffeq or Diffrax is dropped from there on.
+    **{name: {"JAX": 10} for name in GROUPS["equations"] + GROUPS["ensembles"] if "ude" in name},
 }
 
 

@@ -35,6 +35,9 @@ ROUNDS = 3
 
 
 def _suits(engine: Engine, workload: Workload) -> bool:
+    # torchdiffeq waits for the GPU at every step, which a graph cannot.
+    if workload.solves and engine in KINDS["CUDA graphs"]:
+        return False
     return engine not in RIVALS or RIVALS[engine] in workload.peers
 
 

@@ -91,6 +91,7 @@ def _predicting(workload: Workload, parameters: Tree, batches: list[Tree]) -> Tr
 def prepare(workload: Workload, settings: Settings) -> Trainer:
     """XLA starts one thread for each core that the process is pinned to."""
     jax.config.update("jax_default_device", jax.devices(settings.device)[0])
+    jax.config.update("jax_enable_x64", workload.precision == "float64")
     if settings.device == "cuda":
         # Left alone, JAX takes TF32 wherever the GPU has it.
         precision = "tensorfloat32" if settings.tf32 else "float32"

@@ -1,6 +1,8 @@
 """The layers in JAX. Convolutions have their channels last, which XLA is fastest on."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -68,6 +70,75 @@ def _recur(cell: Cell, p: Tree, suffix: str, xs: Array) -> Array:
     return lax.scan(step, (zeros, zeros), xs @ w_ih.T + (b_ih + b_hh))[1]
 
 
+def _runge_kutta(slope: Callable[[Array], Array], y0: Array, times: Array) -> Array:
+    """The 3/8 rule, as in torchdiffeq. A plain scan is faster than Diffrax's fixed steps."""
+
+    def step(y: Array, h: Array) -> tuple[Array, Array]:
+        k1 = slope(y)
+        k2 = slope(y + h / 3 * k1)
+        k3 = slope(y + h * (k2 - k1 / 3))
+        k4 = slope(y + h * (k1 - k2 + k3))
+        y += h / 8 * (k1 + 3 * (k2 + k3) + k4)
+        return y, y
+
+    return jnp.concatenate([y0[None], lax.scan(step, y0, jnp.diff(times))[1]])
+
+
+def _diffrax(
+    layer: layers.Kinetics, slope: Callable[[Array], Array], y0: Array, times: Array
+) -> Array:
+    """Every step is a checkpoint, so that none is computed twice."""
+    import diffrax
+    import optimistix
+
+    is_stiff, steps = layer.method == "stiff", 256
+    # Its default root finder takes several times as many steps.
+    root_finder = optimistix.Chord(layer.rtol / 10, layer.atol / 10)
+    return diffrax.diffeqsolve(
+        diffrax.ODETerm(lambda t, y, _: slope(y)),
+        diffrax.Kvaerno5(root_finder=root_finder) if is_stiff else diffrax.Dopri5(),
+        t0=times[0],
+        t1=times[-1],
+        dt0=1e-6 if is_stiff else None,
+        y0=y0,
+        saveat=diffrax.SaveAt(ts=times),
+        stepsize_controller=diffrax.PIDController(layer.rtol, layer.atol),
+        adjoint=diffrax.RecursiveCheckpointAdjoint(steps),
+        max_steps=steps,
+    ).ys
+
+
+def _kinetics(layer: layers.Kinetics, p: Tree, y0: Array, key: Array) -> Array:
+    rates, times = lax.stop_gradient((p["rates"], p["times"]))
+
+    def slope(y: Array) -> Array:
+        flux = rates * y * (1 + jnp.roll(y, -1, -1))
+        terms = apply(layer.missing, _below(p, "missing"), y, key)
+        padded = jnp.concatenate([terms, jnp.zeros_like(y[..., terms.shape[-1] :])], -1)
+        return jnp.roll(flux, 1, -1) - flux + 0.1 * padded
+
+    solve = _runge_kutta if layer.method == "rk4" else partial(_diffrax, layer)
+    if layer.method == "stiff":
+        return jax.vmap(lambda y: solve(slope, y, times))(y0)
+    return solve(slope, y0, times).swapaxes(0, 1)
+
+
+def _burgers(layer: layers.BurgersResidual, p: Tree, points: Array, key: Array) -> Array:
+    """In forward mode, which XLA runs about twice as fast as nested gradients."""
+
+    def solution(t: Array, x: Array) -> Array:
+        free = apply(layer.free, _below(p, "free"), jnp.hstack([2 * t - 1, 2 * x]), key)
+        return t * (1 - x * x) * free - jnp.sin(jnp.pi * x)
+
+    def with_slope(function: Callable[[Array], Any], x: Array) -> Any:
+        return jax.jvp(function, (x,), (jnp.ones_like(x),))
+
+    t, x = jnp.split(points, 2, axis=1)
+    (u, u_x), (_, u_xx) = with_slope(partial(with_slope, partial(solution, t)), x)
+    _, u_t = with_slope(partial(solution, x=x), t)
+    return u_t + u * u_x - layer.viscosity * u_xx
+
+
 def apply(layer: layers.Layer, p: Tree, x: Array, key: Array) -> Array:
     match layer:
         case layers.Sequential(members):
@@ -113,4 +184,8 @@ def apply(layer: layers.Layer, p: Tree, x: Array, key: Array) -> Array:
         case layers.CellLoop(kind=kind):
             cell = _lstm_cell if kind == "lstm" else _gated_cell
             return _recur(cell, _below(p, "cell"), "", x.swapaxes(0, 1))[-1]
+        case layers.Kinetics():
+            return _kinetics(layer, p, x, key)
+        case layers.BurgersResidual():
+            return _burgers(layer, p, x, key)
     raise NotImplementedError(layer)

@@ -42,7 +42,8 @@ class Training:
         on_gpu = settings.device == "cuda"
         self._workload, self._device = workload, settings.device
         self._format = torch.channels_last if channels_last else torch.contiguous_format
-        self.model = translate(workload.network, cudnn=on_gpu).to(settings.device)
+        self.model = translate(workload.network, cudnn=on_gpu)
+        self.model.to(settings.device, getattr(torch, workload.precision))
         self.model.to(memory_format=self._format)
         self.model.train(workload.loss is not None)
         self.optimizer = torch.optim.Adam(

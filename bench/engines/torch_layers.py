@@ -1,5 +1,7 @@
 """The layers as PyTorch's users write them."""
 
+import importlib
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -94,6 +96,40 @@ class CellLoop(nn.Module):
         return h
 
 
+class Kinetics(nn.Module):
+    def __init__(self, layer: layers.Kinetics) -> None:
+        super().__init__()
+        self.rates = nn.Parameter(torch.ones(layer.species), requires_grad=False)
+        self.times = nn.Parameter(torch.linspace(0, 1, layer.saves), requires_grad=False)
+        self.missing = translate(layer.missing)
+        self.options = {"method": layer.method, "rtol": layer.rtol, "atol": layer.atol}
+        # torchdiffeq has no stiff solver that it can differentiate.
+        package = "smallnn" if layer.method == "stiff" else "torchdiffeq"
+        self.odeint = importlib.import_module(package).odeint
+
+    def slope(self, t: Tensor, y: Tensor) -> Tensor:
+        flux, terms = self.rates * y * (1 + y.roll(-1, dims=1)), self.missing(y)
+        return flux.roll(1, dims=1) - flux + 0.1 * F.pad(terms, (0, y.size(1) - terms.size(1)))
+
+    def forward(self, y0: Tensor) -> Tensor:
+        ys: Tensor = self.odeint(self.slope, y0, self.times, **self.options)
+        return ys.transpose(0, 1)
+
+
+class BurgersResidual(nn.Module):
+    def __init__(self, free: nn.Module, viscosity: float) -> None:
+        super().__init__()
+        self.free, self.viscosity = free, viscosity
+
+    def forward(self, points: Tensor) -> Tensor:
+        t, x = (column.clone().requires_grad_() for column in points.split(1, dim=1))
+        free = self.free(torch.cat([2 * t - 1, 2 * x], dim=1))
+        u: Tensor = t * (1 - x * x) * free - torch.sin(torch.pi * x)
+        u_t, u_x = torch.autograd.grad(u.sum(), [t, x], create_graph=True)
+        (u_xx,) = torch.autograd.grad(u_x.sum(), x, create_graph=True)
+        return u_t + u * u_x - self.viscosity * u_xx
+
+
 def translate(layer: layers.Layer, *, cudnn: bool = False) -> nn.Module:
     """With `cudnn`, a loop over an LSTM cell becomes the layer that cuDNN runs in one call."""
     match layer:
@@ -133,4 +169,8 @@ def translate(layer: layers.Layer, *, cudnn: bool = False) -> nn.Module:
             return Lstm(inputs, features, 1) if cudnn else CellLoop(nn.LSTMCell(inputs, features))
         case layers.CellLoop(inputs, features, kind="gated"):
             return CellLoop(GatedCell(inputs, features))
+        case layers.Kinetics():
+            return Kinetics(layer)
+        case layers.BurgersResidual(free, viscosity):
+            return BurgersResidual(translate(free), viscosity)
     raise NotImplementedError(layer)

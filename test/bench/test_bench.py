@@ -47,6 +47,13 @@ def test_losses_agree_with_peer(build, peer):
     assert all(0 < size < 100 for run in report["peak_rss_mb"].values() for size in run.values())
 
 
+@pytest.mark.parametrize(("peer", "workload"), [("torch", "ude_dopri5"), ("jax", "ude_rk4")])
+def test_solvers_agree_with_peer(build, peer, workload):
+    pytest.importorskip(peer)
+    (result,) = report_of(build, workload, f"--peer={peer}", "--no-memory")["results"]
+    assert result["losses_agree"] is True
+
+
 def test_inference_agrees_from_python_and_from_c(build):
     report = report_of(build, "policy_infer", "--alone")
     assert [(x["engine"], x["losses_agree"]) for x in report["results"]] == [
@@ -67,7 +74,7 @@ def test_chart_has_the_ratio_to_the_fastest_peer_on_a_logarithmic_scale():
     assert {"4.00x JAX", "2.00x PyTorch", "0.500x ONNX Runtime"} <= {*chart.itertext()}
 
 
-@pytest.mark.parametrize("name", NAMED)
+@pytest.mark.parametrize("name", [x for x in NAMED if x not in ("ude_dopri5", "ude_stiff")])
 def test_parameters_and_costs_are_those_of_the_pytorch_module(name):
     workload = replace(select(name)[0](), loss=None, batch_rows=1)
     model = translate(workload.network)
