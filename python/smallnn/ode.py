@@ -17,6 +17,7 @@ from smallnn.capture import Capturer, trees
 from smallnn.capture.ode_calls import Problem, recording_solver
 from smallnn.compiler import Compiler
 from smallnn.plan import Guards, Plan, gpu_of
+from smallnn.program import recording_lock
 
 State = TypeVar("State", Tensor, tuple[Tensor, ...])
 
@@ -58,7 +59,10 @@ class _Call:
         self, function: Callable[..., Any], args: tuple[Any, ...], variables: Sequence[Tensor] = ()
     ) -> None:
         optimizer = _Variables(variables) if variables else None
-        self.capture = Capturer(function, optimizer, update=False).capture(args, {}, literal=True)
+        with recording_lock:
+            self.capture = Capturer(function, optimizer, update=False).capture(
+                args, {}, literal=True
+            )
         self._entry = Entry.GRADIENTS if variables else Entry.PREDICT
         self._variables = variables
 
@@ -70,7 +74,7 @@ class _Call:
         plan = Plan(capture, _load(compiler, capture.text, self._entry, gpu), self._entry, leaves)
         reached = [id(live.tensor) for live in plan.add_gradients(capture)]
         plan.lives = [dataclasses.replace(live, places=()) for live in plan.lives]
-        plan.guards, plan.finish, plan.returns_tuple = Guards([], [], [], [], []), None, True
+        plan.guards, plan.finish, plan.returns_tuple = Guards([], [], [], [], [], []), None, True
         results: tuple[Tensor, ...] = _native.call([_native.Variant(plan, args, {})], args, {})
         gradients = dict(zip(reached, results[len(capture.outputs) :], strict=True))
         return tuple(gradients.get(id(x)) for x in self._variables) or results

@@ -31,7 +31,7 @@ _MANY_COMPILATIONS = 12
 _MANY_RECORDINGS = 100
 _SECOND_OPINIONS = 2
 
-_lock = threading.Lock()
+recording_lock = threading.RLock()
 _thread = threading.local()
 
 
@@ -43,7 +43,7 @@ def exclusively(source: Source) -> Iterator[None]:
             f"{source.place()}this is compiled, and so cannot be called from another compiled "
             "function; call the original there"
         )
-    with _lock:
+    with recording_lock:
         _thread.is_recording = True
         try:
             yield
