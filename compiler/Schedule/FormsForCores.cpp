@@ -17,8 +17,7 @@ SmallVector<Form> formsForCores(const Demand &demand, kernel::TargetAttr target)
   bool trains = demand.kind == prim::EntryKind::Train;
   int64_t few = target.getRowGranule() / 2;
   SmallVector<Form> forms;
-  // Lanes over rows would be mostly empty. Heavy rows also lose much to a block that they half
-  // fill.
+  // Lanes over rows would be mostly empty. Heavy rows are worth one more form in between.
   bool isHeavy = trains && demand.reusesWeights();
   if (int64_t most = isHeavy ? 2 : few; trains || demand.kind == prim::EntryKind::Predict)
     forms.push_back({.maxRows = most, .rowCapacity = most, .typicalRows = 1});

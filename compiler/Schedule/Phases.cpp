@@ -1,6 +1,7 @@
 #include "compiler/Schedule/Phases.h"
 
 #include "compiler/Analysis/Access.h"
+#include "compiler/Analysis/NestLoops.h"
 
 using namespace mlir;
 
@@ -44,6 +45,15 @@ SmallVector<Phase> sortIntoPhases(Block &block, Block::iterator begin, Block::it
     for (Operation *op : phase)
       op->moveBefore(&block, end);
   return phases;
+}
+
+bool worksOnRows(Operation *op) {
+  bool found = false;
+  op->walk([&](kernel::NestOp nest) { found |= rowsAxisOf(NestLoops(nest).extents).has_value(); });
+  op->walk([&](kernel::LoopOp loop) {
+    found |= loop.getExtent() == prim::Symbol::Rows || loop.getLimit();
+  });
+  return found;
 }
 
 void keepTilesBetweenPhases(kernel::ScheduleOp schedule) {

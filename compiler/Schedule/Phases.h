@@ -15,6 +15,9 @@ using NeedsBarrier = llvm::function_ref<bool(mlir::Operation *, mlir::Operation 
 llvm::SmallVector<Phase> sortIntoPhases(mlir::Block &block, mlir::Block::iterator begin,
                                         mlir::Block::iterator end, NeedsBarrier needsBarrier);
 
+/// Whether a nest or a loop belongs on the tiles.
+bool worksOnRows(mlir::Operation *op);
+
 /// Marks the rows that one pass over the tiles leaves for a later one.
 void keepTilesBetweenPhases(kernel::ScheduleOp schedule);
 

@@ -3,6 +3,7 @@
 #include "compiler/Analysis/StepCost.h"
 #include "compiler/Passes.h"
 #include "compiler/Schedule/Form.h"
+#include "compiler/Schedule/Phases.h"
 
 using namespace mlir;
 
@@ -49,28 +50,38 @@ constexpr int64_t kMaxUntiledRows = 32768;
 
 enum class Rows : uint8_t { None, Independent, Coupled, Paired };
 
-/// Rows are coupled if no tile could run some loop on its own, and paired if a nest has two loops
-/// over them.
-Rows classifyRows(kernel::StepsOp steps) {
-  Rows found = Rows::None;
-  steps.walk([&](kernel::NestOp nest) {
-    NestLoops loops(nest);
-    int64_t depth = llvm::count(loops.extents, prim::Symbol::Rows);
-    bool waitsInLoop = isa<kernel::LoopOp>(nest->getParentOp()) && loops.reduction &&
-                       !findsLimit(nest) &&
-                       llvm::any_of(loops.reduction.getShape(), [](prim::Extent extent) {
-                         return extent == prim::Symbol::Rows || extent == prim::Symbol::Workers;
-                       });
-    if (depth > 0 || waitsInLoop)
-      found = std::max(found, depth > 1     ? Rows::Paired
-                              : waitsInLoop ? Rows::Coupled
-                                            : Rows::Independent);
-  });
+/// Whether each tile, running the loop by itself, would give a wrong result.
+bool couplesRows(kernel::LoopOp loop, kernel::StepsOp steps) {
+  Effects effects(loop);
   // Only a scatter may take each worker's rows apart from the others'.
-  steps.walk([&](kernel::LoopOp loop) {
-    if (loop.getExtent() == prim::Symbol::Rows)
-      found = std::max(found, llvm::any_of(Effects(loop).writes, isPartial) ? Rows::Independent
-                                                                            : Rows::Coupled);
+  if (loop.getExtent() == prim::Symbol::Rows)
+    return llvm::none_of(effects.writes, isPartial);
+  auto waitsForAllRows = [](kernel::NestOp nest) {
+    return nest.getReduction() && !findsLimit(nest) &&
+           llvm::any_of(nest.getReduction().getShape(), [](prim::Extent extent) {
+             return extent == prim::Symbol::Rows || extent == prim::Symbol::Workers;
+           });
+  };
+  // A tile that stops early leaves a result without rows unfinished, for all but itself.
+  auto isReadOffTiles = [&](Value buffer) {
+    return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+      return isa<kernel::LoadOp>(user) &&
+             !worksOnRows(steps.getBody()->findAncestorOpInBlock(*user));
+    });
+  };
+  return llvm::any_of(loop.getOps<kernel::NestOp>(), waitsForAllRows) ||
+         (loop.getLimit() && llvm::any_of(effects.writes, isReadOffTiles));
+}
+
+/// Rows are paired if a nest has two loops over them.
+Rows classifyRows(kernel::StepsOp steps) {
+  Rows found = worksOnRows(steps) ? Rows::Independent : Rows::None;
+  steps.walk([&](Operation *op) {
+    if (auto nest = dyn_cast<kernel::NestOp>(op);
+        nest && llvm::count(NestLoops(nest).extents, prim::Symbol::Rows) > 1)
+      found = Rows::Paired;
+    else if (auto loop = dyn_cast<kernel::LoopOp>(op); loop && couplesRows(loop, steps))
+      found = std::max(found, Rows::Coupled);
   });
   return found;
 }

@@ -51,14 +51,6 @@ void splitAcrossWorkers(kernel::NestOp nest) {
   builder.store(combine(builder, combiner, earlier, reduction), partial, own);
 }
 
-bool worksOnRows(Operation *op) {
-  bool found = false;
-  op->walk([&](kernel::NestOp nest) { found |= rowsAxisOf(NestLoops(nest).extents).has_value(); });
-  op->walk(
-      [&](kernel::LoopOp loop) { found |= loop.getExtent() == Symbol::Rows || loop.getLimit(); });
-  return found;
-}
-
 /// Counts phases back from the end of the step, placing each nest or loop as late as its readers
 /// allow: the forward pass then shares a tile with the backward pass even if something else must
 /// precede both. Odd phases run on tiles.

@@ -16,7 +16,7 @@ def run(*command, **options):
     return result.stdout
 
 
-def test_the_package_is_complete_and_runs_the_example_of_the_manual(build, tmp_path):
+def test_the_package_is_complete_and_runs_the_example_of_the_readme(build, tmp_path):
     run("cmake", "--install", build, "--component", "python", "--prefix", tmp_path / "first")
     site = (tmp_path / "first").rename(tmp_path / "site")
     package = site / "smallnn"
@@ -31,6 +31,6 @@ def test_the_package_is_complete_and_runs_the_example_of_the_manual(build, tmp_p
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     launcher = ROOT / "python" / "smallnnc"
     assert run(sys.executable, "-P", launcher, "--version", **options) == f"smallnnc {version}\n"
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.S)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     check = f"assert history.loss[-1] < history.loss[0] / 2 and {str(site)!r} in smallnn.__file__"
     run(sys.executable, "-c", example + check, **options)

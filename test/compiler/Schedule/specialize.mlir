@@ -48,3 +48,24 @@ module @pairs_of_rows_are_never_tiled attributes {kernel.target = #avx2} {
     }
   }
 }
+
+// CHECK-LABEL: module @a_limited_loop_with_a_result_for_all_rows_is_never_tiled
+// CHECK: kernel.schedule train attributes {max_rows = 64 : i64, row_capacity = 64 : i64
+// CHECK: kernel.schedule train attributes {max_rows = 32768 : i64, typical_rows = 64 : i64}
+module @a_limited_loop_with_a_result_for_all_rows_is_never_tiled attributes {kernel.target = #avx2} {
+  kernel.schedule train {
+    %limit = kernel.buffer : <i64[]>
+    %times = kernel.buffer : <f32[tape]>
+    kernel.steps {
+      kernel.loop limit %limit : !kernel.buffer<i64[]> (%t) in [tape] {
+        kernel.nest () in [] {
+          %0 = arith.constant 1.0 : f32
+          kernel.store %0, %times[%t] : <f32[tape]>
+        }
+      }
+      kernel.nest (%t) in [tape] {
+        %0 = kernel.load %times[%t] : <f32[tape]>
+      }
+    }
+  }
+}
