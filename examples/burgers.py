@@ -28,8 +28,9 @@ class Burgers(nn.Module):
         super().__init__()
         hidden = [m for n in (2, WIDTH, WIDTH, WIDTH) for m in (nn.Linear(n, WIDTH), nn.Tanh())]
         self.net = nn.Sequential(*hidden, nn.Linear(WIDTH, 1))
-        for layer in self.net[::2]:
-            nn.init.xavier_normal_(layer.weight)
+        for layer in self.net:
+            if isinstance(layer, nn.Linear):
+                nn.init.xavier_normal_(layer.weight)
 
     def forward(self, t: Tensor, x: Tensor) -> Tensor:
         """It meets the initial and boundary conditions, whatever the network does."""
@@ -38,7 +39,7 @@ class Burgers(nn.Module):
 
     def loss(self, t: Tensor, x: Tensor) -> Tensor:
         t, x = t.detach().requires_grad_(), x.detach().requires_grad_()
-        u = self(t, x)
+        u: Tensor = self(t, x)
         u_x = derivative(u, x)
         residual = derivative(u, t) + u * u_x - VISCOSITY * derivative(u_x, x)
         return residual.square().mean()
@@ -60,7 +61,7 @@ def exact(t: Tensor, x: Tensor) -> Tensor:
 
 
 def relative_error(model: Burgers) -> float:
-    t, x = torch.cartesian_prod(torch.linspace(0, 1, 101), torch.linspace(-1, 1, 256)).split(1, 1)
+    t, x = torch.cartesian_prod(torch.linspace(0, 1, 101), torch.linspace(-1, 1, 256)).chunk(2, 1)
     with torch.no_grad():
         return float(torch.dist(model(t, x), reference := exact(t, x)) / reference.norm())
 

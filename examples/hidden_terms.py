@@ -45,14 +45,13 @@ def simulate(terms: Callable[[Tensor], Tensor], y0: Tensor) -> Tensor:
 
 
 def plot(path: Path, measured: Tensor, fitted: Tensor, true: Tensor, learned: Tensor) -> None:
-    layout = [["fit", "1", "2", "3"], ["4", "5", "6", "7"]]
-    figure, axes = plt.subplot_mosaic(layout, figsize=(14, 7), layout="constrained")
+    figure, axes = plt.subplots(2, 4, figsize=(14, 7), layout="constrained")
+    fit, *panels = axes.flat
     for species in range(SPECIES):
-        (line,) = axes["fit"].plot(TIMES, fitted[:, species])
-        axes["fit"].plot(TIMES, measured[:, species], ".", color=line.get_color())
-    axes["fit"].set(title="An unseen experiment", xlabel="time", ylabel="concentration")
-    for term in range(TERMS):
-        panel = axes[str(term + 1)]
+        (line,) = fit.plot(TIMES, fitted[:, species])
+        fit.plot(TIMES, measured[:, species], ".", color=line.get_color())
+    fit.set(title="An unseen experiment", xlabel="time", ylabel="concentration")
+    for term, panel in enumerate(panels):
         panel.plot(true[:, term], learned[:, term], ".", markersize=2)
         panel.axline((0, 0), slope=1, color="black", linewidth=0.5)
         panel.set(title=f"Term {term + 1}", xlabel="true", ylabel="learned")
@@ -66,7 +65,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     torch.manual_seed(0)
-    starts, unseen = (1.5 * torch.rand(576, SPECIES)).split([512, 64])
+    starts, unseen = (1.5 * torch.rand(count, SPECIES) for count in (512, 64))
     clean, unseen_clean = simulate(true_terms, starts), simulate(true_terms, unseen)
     measured, unseen_measured = (y + NOISE * torch.randn_like(y) for y in (clean, unseen_clean))
 

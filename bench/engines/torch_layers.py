@@ -122,12 +122,13 @@ class BurgersResidual(nn.Module):
         self.free, self.viscosity = free, viscosity
 
     def forward(self, points: Tensor) -> Tensor:
-        t, x = (column.clone().requires_grad_() for column in points.split(1, dim=1))
+        t, x = (column.clone().requires_grad_() for column in points.chunk(2, dim=1))
         free = self.free(torch.cat([2 * t - 1, 2 * x], dim=1))
         u: Tensor = t * (1 - x * x) * free - torch.sin(torch.pi * x)
         u_t, u_x = torch.autograd.grad(u.sum(), [t, x], create_graph=True)
         (u_xx,) = torch.autograd.grad(u_x.sum(), x, create_graph=True)
-        return u_t + u * u_x - self.viscosity * u_xx
+        residual: Tensor = u_t + u * u_x - self.viscosity * u_xx
+        return residual
 
 
 def translate(layer: layers.Layer, *, cudnn: bool = False) -> nn.Module:

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
@@ -114,7 +115,9 @@ def _solve_now(problem: Problem) -> Any:
         given = {"func": func, "y0": y0, "t": t, "rtol": rtol, "atol": atol, "options": options}
         return tuple(trees.leaves(solver(dataclasses.replace(problem, **given))))
 
-    inputs = [problem.t, *problem.states]
+    inputs = [
+        torch.as_tensor(x) if isinstance(x, np.ndarray) else x for x in (problem.t, *problem.states)
+    ]
     values = [x.detach() if isinstance(x, Tensor) else x for x in inputs]
     forward = _Call(solve, (values,))
     solutions: Any = forward(values)
@@ -136,10 +139,13 @@ def _pull_back(
     values = [x.detach() for x in inputs]
     # Only parameters get a gradient, and only arguments have rows that can vary.
     parameters = {i: x.detach().requires_grad_() for i, x in enumerate(inputs) if x.requires_grad}
+    # A capture wants some gradient, and the right-hand side may detach all that has one.
+    spare = [solutions[0].new_zeros((), requires_grad=True)]
 
     def weigh(arguments: Sequence[Tensor], weights: Sequence[Tensor]) -> Any:
         solutions = solve([parameters.get(i, x) for i, x in enumerate(arguments)])
-        return sum((y * weight).sum() for y, weight in zip(solutions, weights, strict=True))
+        return sum(((y * w).sum() for y, w in zip(solutions, weights, strict=True)), spare[0])
 
     variables = [*parameters.values(), *(x for x in reached if x.requires_grad)]
-    return functools.partial(_Call(weigh, (values, solutions), variables), values)
+    gradients = _Call(weigh, (values, solutions), variables + spare)
+    return lambda weights: gradients(values, weights)[:-1]

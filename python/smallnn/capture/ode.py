@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -26,9 +27,10 @@ from smallnn.capture.numbers import plain
 from smallnn.capture.ode_calls import ONE_SYSTEM, Problem
 from smallnn.capture.reach import Reach
 from smallnn.capture.recorder import Recorder
-from smallnn.capture.sites import UnsupportedError
+from smallnn.capture.sites import Site, UnsupportedError, user_line
 from smallnn.capture.snapshot import Snapshot
 from smallnn.capture.sources import Sources
+from smallnn.errors import Error
 
 _RUN_TIME_SETTINGS = ("rtol", "atol", "step_size", "first_step", "min_step", "max_step")
 _ONCE = "but it is recorded once for all of the solver's calls; remove that"
@@ -48,7 +50,10 @@ class Solver:
         self._is_solving = False
 
     def __call__(self, problem: Problem) -> Any:
-        site = self._graph.site = self._recorder.site_of("odeint")
+        site = self._recorder.site_of("odeint")
+        if not site.file and (place := user_line(sys._getframe())):  # It is compiled alone.
+            site = Site(site.op, *place)
+        self._graph.site = site
         was_solving, self._is_solving = self._is_solving, True
         try:
             if was_solving:
@@ -111,8 +116,13 @@ class Solver:
     def _call(self, problem: Problem, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         time, *states = tensors
         is_tuple = isinstance(problem.y0, tuple)
-        with self._without_effects(problem.func):
-            slopes = problem.func(time, tuple(states) if is_tuple else states[0])
+        try:
+            with self._without_effects(problem.func):
+                slopes = problem.func(time, tuple(states) if is_tuple else states[0])
+        except Error as error:
+            if time.dim():
+                error.add_note(f"Each row has its own time, so `t` is {list(time.shape)}.")
+            raise
         slopes = slopes if is_tuple and isinstance(slopes, tuple | list) else [slopes]
         if len(slopes) != len(states) or not all(isinstance(x, Tensor) for x in slopes):
             raise UnsupportedError("the right-hand side must return one tensor for each state")

@@ -135,6 +135,12 @@ def test_a_loop_beside_a_solve_is_still_rolled():
     assert count_ops(text, "scan") == 1
 
 
+def test_torchdiffeq_is_left_as_it_was():
+    before = [(f.__code__, f.__kwdefaults__) for f in (odeint, odeint_adjoint)]
+    texts(Fit(in_small_steps), batches(2))
+    assert [(f.__code__, f.__kwdefaults__) for f in (odeint, odeint_adjoint)] == before
+
+
 def test_a_distribution_is_validated_on_the_solution_and_not_on_the_start():
     def likelihood(y0):
         y = smallnn.odeint(lambda t, y: 1 - y, y0, torch.arange(2.0))[-1]
@@ -210,6 +216,22 @@ def test_an_eager_gradient_is_that_of_the_solve_as_it_ran():
     height[-1].backward()
     assert_close((height.detach(), root.grad), (torch.tensor([5.0, -13.0]), torch.tensor(-12.0)))
     assert_close(times.grad, torch.tensor([18.0, -18.0]))
+
+
+def test_an_eager_solve_may_detach_all_that_has_a_gradient():
+    rate = torch.ones((), requires_grad=True)
+    y = smallnn.odeint(
+        lambda t, y: rate.detach(), torch.zeros(1), torch.arange(2.0), method="euler"
+    )
+    y.sum().backward()
+    assert (y.tolist(), rate.grad) == ([[0], [1]], None)
+
+
+def test_an_eager_solve_names_its_line_and_the_shape_of_its_time():
+    with pytest.raises(smallnn.Error, match=r"test_ode_solves.py:\d+.* the times must"):
+        smallnn.odeint(lambda t, y: y, torch.ones(1), torch.zeros(2), method="euler")
+    with pytest.raises(smallnn.Error, match=r"`t` is \[3, 1\]"):
+        smallnn.odeint(lambda t, y: torch.stack([t, y[:, 0]]), torch.ones(3, 2), torch.arange(2.0))
 
 
 def counting(model, x):
