@@ -42,7 +42,7 @@ def refuse_backward(
     def tie(leaf: Any) -> Any:
         if not (isinstance(leaf, Tensor) and leaf.is_floating_point()):
             return leaf
-        return _DeadEnd.apply(place, leaf, *sources)  # type: ignore[no-untyped-call]
+        return _DeadEnd.apply(place, leaf, *sources)
 
     return trees.map_leaves(tie, result)
 

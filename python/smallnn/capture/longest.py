@@ -112,7 +112,8 @@ def _pool(
     **options: Any,
 ) -> Node:
     """One window over the whole axis is a reduction, which can follow a trimmed one."""
-    axis, window = input.rank - 1, [*args, None][0]
+    axis = input.rank - 1
+    window: Any = args[0] if args else None
     is_single = isinstance(result, torch.Tensor) and result.shape[axis] == 1
     fills = is_size(window) and window.op == "extent" and window.value == input.shape[axis]
     is_whole = name.startswith("adaptive") or (

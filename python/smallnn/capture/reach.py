@@ -109,9 +109,8 @@ def _is_native(value: Any) -> bool:
     return file.endswith(".so") and not is_library(file)
 
 
-@functools.lru_cache(maxsize=4096)
-def _reader_of(kind: type) -> Callable[[Any], Iterable[Any]] | None:
-    return next((read for kinds, read in _HOLDERS.items() if issubclass(kind, kinds)), None)
+def _reader_of(value: Any) -> Callable[[Any], Iterable[Any]] | None:
+    return next((read for kinds, read in _HOLDERS.items() if issubclass(type(value), kinds)), None)
 
 
 def _holds_state(value: Any) -> bool:
@@ -183,7 +182,7 @@ class Reach:
         elif isinstance(value, tuple | frozenset):
             for index, item in enumerate(value):
                 self._enqueue(item, (*path, str(index)))
-        elif read := _reader_of(type(value)):
+        elif read := _reader_of(value):
             self.holders.append((functools.partial(read, value), contents := tuple(read(value))))
             self._enqueue(contents, path)
         elif value is os.environ:
