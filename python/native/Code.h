@@ -39,6 +39,8 @@ public:
   void assume(const snn_slot &slot, double value) { held(slot).value = value; }
 
   Model model;
+  /// Whose tensors all slots were last lent, unless some were copies.
+  const void *lender = nullptr;
 
 private:
   struct Held {

@@ -58,7 +58,11 @@ Place::Place(nb::handle place)
 nb::object Place::get() const {
   PyObject *value = nullptr;
   if (PyDict_Check(owner.ptr())) {
-    value = Py_XNewRef(PyDict_GetItemWithError(owner.ptr(), key.ptr()));
+    const uint64_t now = versionOf(owner.ptr());
+    if (now == 0 || now != version || !latest.is_valid())
+      latest = PyDict_GetItemWithError(owner.ptr(), key.ptr());
+    version = now;
+    value = Py_XNewRef(latest.ptr());
   } else if (PyCell_Check(owner.ptr())) {
     value = PyCell_Get(owner.ptr());
   } else if (outer || PyList_Check(owner.ptr())) {

@@ -20,6 +20,9 @@ private:
   nb::handle key;
   /// The owner, if that is a place too.
   std::unique_ptr<Place> outer;
+  /// What a dict last gave, and its version then.
+  mutable nb::handle latest;
+  mutable uint64_t version = 0;
 };
 
 /// What must stay as it was for recorded code to hold. It reads the tables of smallnn/plan.py's

@@ -49,10 +49,10 @@ public:
     // The other thread's steps count too.
     if (hasWaited && !variant.check(arguments, reading))
       refuse("another thread changed the model while a call waited for its turn");
-    checkOverlaps();
     if (variant.gpu)
       must(model.setStream(currentStream(*variant.gpu)));
-    lendLives();
+    if (!isLentAlready())
+      lendAll();
     gatherInputs(arguments);
     auto value = reading.numbers.begin();
     for (const Number &number : variant.numbers)
@@ -76,13 +76,9 @@ public:
     }
     variant.stepsDone += steps;
 
-    nb::list changed;
     for (size_t i = 0; i < variant.lives.size(); ++i)
-      if (const Live &live = variant.lives[i];
-          live.isWritten && live.slot->role == SNN_ROLE_PARAMETER)
-        changed.append(reading.tensors[i].tensor);
-    if (!changed.empty())
-      markChanged(changed);
+      if (variant.lives[i].isWritten)
+        markChanged(reading.tensors[i].tensor);
     for (const auto &[original, copy] : writtenCopies)
       original.attr("detach")().attr("copy_")(copy);
   }
@@ -95,40 +91,70 @@ private:
       *reinterpret_cast<double *>(scalar.data) = value;
   }
 
-  void checkOverlaps() {
-    std::vector<Live> &lives = variant.lives;
-    for (size_t i = 0; i < lives.size(); ++i) {
-      if (reading.tensors[i].view.data == lives[i].range.begin)
-        continue;
-      const Range range(reading.tensors[i].view);
-      for (size_t j = 0; j < lives.size(); ++j)
-        if (j != i && lives[i].slot && lives[j].slot &&
-            (lives[i].isWritten || lives[j].isWritten) &&
-            range.overlaps(Range(reading.tensors[j].view)))
-          refuse(fmt::format("'{}' and '{}' share memory, and the step writes to one of them; use "
-                             "one tensor in both places, or clone() one",
-                             lives[i].slot->name, lives[j].slot->name));
-      lives[i].range = range;
-    }
+  struct Loan {
+    const snn_slot *slot;
+    nb::handle tensor;
+    View view;
+    bool isWritten;
+  };
+
+  [[nodiscard]] bool isLentAlready() const {
+    const auto isInPlace = [](const Live &live, const Sight &now) {
+      return !live.slot || (now.view.data == live.lent && now.view.isPlain(dtypeOf(*live.slot)));
+    };
+    return variant.code.lender == &variant &&
+           std::ranges::equal(variant.lives, reading.tensors, isInPlace);
   }
 
-  void lendLives() {
-    for (size_t i = 0; i < variant.lives.size(); ++i) {
-      const Live &live = variant.lives[i];
-      const auto &[tensor, view] = reading.tensors[i];
-      if (!live.slot)
-        continue;
-      const bool isAligned =
-          !view.isOnCuda() || reinterpret_cast<uintptr_t>(view.data) % SNN_DEVICE_ALIGNMENT == 0;
-      if (isAligned && view.isPlain(dtypeOf(*live.slot))) {
-        variant.code.lend(*live.slot, tensor, view);
-        continue;
-      }
-      const nb::object copy = plainCopy(tensor, dtypeOf(*live.slot));
-      variant.code.lend(*live.slot, copy, requireView(copy));
-      if (live.isWritten)
-        writtenCopies.emplace_back(tensor, copy);
+  void lendAll() {
+    variant.code.lender = nullptr;
+    std::vector<Loan> loans;
+    for (size_t i = 0; Live &live : variant.lives) {
+      const auto &[tensor, view] = reading.tensors[i++];
+      live.lent = view.data;
+      if (live.slot)
+        loans.push_back({live.slot, tensor, view, live.isWritten});
     }
+    for (const auto &[slot, state] : variant.states)
+      loans.push_back({slot, state.object(), state.view(), true});
+    checkOverlaps(loans);
+    bool hasCopies = false;
+    for (const Loan &loan : loans)
+      hasCopies |= !lendInPlace(loan);
+    if (!hasCopies)
+      variant.code.lender = &variant;
+  }
+
+  void checkOverlaps(std::span<const Loan> loans) {
+    std::vector<Claim> claims;
+    for (const Loan &loan : loans)
+      claims.push_back({Range(loan.view), loan.isWritten});
+    if (claims == variant.claims)
+      return;
+    for (size_t i = 0; i < claims.size(); ++i)
+      for (size_t j = i + 1; j < claims.size(); ++j)
+        if ((claims[i].isWritten || claims[j].isWritten) &&
+            claims[i].range.overlaps(claims[j].range))
+          refuse(fmt::format("'{}' and '{}' share memory, and the step writes to one of them; use "
+                             "one tensor in both places, or clone() one",
+                             loans[i].slot->name, loans[j].slot->name));
+    variant.claims = std::move(claims);
+  }
+
+  /// Gives false if it had to lend a copy.
+  bool lendInPlace(const Loan &loan) {
+    const auto &[slot, tensor, view, isWritten] = loan;
+    const bool isAligned =
+        !view.isOnCuda() || reinterpret_cast<uintptr_t>(view.data) % SNN_DEVICE_ALIGNMENT == 0;
+    if (isAligned && view.isPlain(dtypeOf(*slot))) {
+      variant.code.lend(*slot, tensor, view);
+      return true;
+    }
+    const nb::object copy = plainCopy(tensor, dtypeOf(*slot));
+    variant.code.lend(*slot, copy, requireView(copy));
+    if (isWritten)
+      writtenCopies.emplace_back(nb::borrow(tensor), copy);
+    return false;
   }
 
   /// The recording took the function's write to change this argument alone.
@@ -141,7 +167,7 @@ private:
       return &other != &written && other.slot && shares(rangeOf(other));
     };
     if (std::ranges::any_of(variant.inputs, isAlias) ||
-        std::ranges::any_of(variant.lives, shares, &Live::range))
+        std::ranges::any_of(variant.claims, shares, &Claim::range))
       refuse(fmt::format("the function changes '{}', whose memory another tensor shares",
                          written.slot->name));
   }
@@ -155,10 +181,10 @@ private:
       View view = *leaf.view;
       if (input.isWritten)
         requireOwnMemory(input, arguments);
-      const auto changesIt = [range = Range(view)](const Live &live) {
-        return live.isWritten && live.range.overlaps(range);
+      const auto changesIt = [range = Range(view)](const Claim &claim) {
+        return claim.isWritten && claim.range.overlaps(range);
       };
-      if (!view.isPlain(dtypeOf(*input.slot)) || std::ranges::any_of(variant.lives, changesIt))
+      if (!view.isPlain(dtypeOf(*input.slot)) || std::ranges::any_of(variant.claims, changesIt))
         view = requireView(inputCopies.emplace_back(plainCopy(leaf.tensor, dtypeOf(*input.slot))));
       given.push_back(describe(*input.slot, view.data, view.shape));
     }

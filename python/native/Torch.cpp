@@ -39,8 +39,9 @@ struct Shim {
   /// From PyTorch 2.14 on. Before that, the C++ function `wrap` does the same.
   int32_t (*toPython)(void *handle, void *type, PyObject **result);
   PyObject *(*wrap)(void *handle);
-  /// A C++ method, and so possibly null. It takes a tenth of the attribute's time.
+  /// C++ functions, which are not stable and so may be null. They are far faster than Python's.
   bool (*requiresGrad)(const void *implementation);
+  void (*bumpVersion)(void *const *handle);
   int32_t strided, cuda;
   /// In the order of snn_dtype.
   std::array<int32_t, 4> dtypes;
@@ -114,6 +115,7 @@ Shim findShim() {
       !lookUp(found.wrap, "_Z16THPVariable_WrapRKN2at10TensorBaseE"))
     throw nb::import_error("this PyTorch has no function torch_tensor_to_pyobject");
   lookUp(found.requiresGrad, "_ZNK3c1010TensorImpl13requires_gradEv");
+  lookUp(found.bumpVersion, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE");
   return found;
 }
 
@@ -233,7 +235,14 @@ nb::object plainCopy(nb::handle tensor, snn_dtype type) {
   return imports.plainCopy(tensor, static_cast<int>(type));
 }
 
-void markChanged(nb::handle tensors) { imports.incrementVersion(tensors); }
+void markChanged(nb::handle tensor) {
+  // The C++ function throws for an inference tensor, which a buffer may be.
+  if (void *const implementation = implementationOf(tensor);
+      shim.bumpVersion && needsGradient(tensor))
+    shim.bumpVersion(&implementation);
+  else
+    imports.incrementVersion(nb::make_tuple(tensor));
+}
 
 uint64_t drawSeed() { return *reinterpret_cast<uint64_t *>(requireView(imports.drawSeed()).data); }
 

@@ -72,6 +72,7 @@ public:
   explicit StateTensor(nb::handle tensor);
 
   [[nodiscard]] bool hasMoved() const;
+  [[nodiscard]] nb::handle object() const { return tensor; }
   [[nodiscard]] const View &view() const { return recorded; }
 
 private:
@@ -92,8 +93,8 @@ bool hasGradientHooks(nb::handle tensor);
 nb::object fromNumpy(nb::handle array);
 /// A contiguous copy.
 nb::object plainCopy(nb::handle tensor, snn_dtype type);
-/// Makes autograd refuse a graph that saved one of these tensors.
-void markChanged(nb::handle tensors);
+/// Makes autograd refuse a graph that saved this tensor.
+void markChanged(nb::handle tensor);
 /// From PyTorch's default generator.
 uint64_t drawSeed();
 void *currentStream(int32_t gpu);

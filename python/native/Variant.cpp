@@ -36,12 +36,13 @@ Variant::Variant(nb::handle plan, Arguments &recorded)
     const auto tensor = field<nb::handle>(live, "tensor");
     const auto places = field<std::vector<nb::handle>>(live, "places");
     const snn_slot *slot = slotOf(live);
-    const bool isState = slot && slot->role == SNN_ROLE_STATE;
+    if (slot && slot->role == SNN_ROLE_STATE) {
+      states.push_back({slot, StateTensor(tensor)});
+      continue;
+    }
     lives.push_back({slot, tensor, std::vector<Place>(places.begin(), places.end()),
-                     TensorKind(tensor),
-                     isState ? std::optional<StateTensor>(tensor) : std::nullopt,
-                     field<bool>(live, "is_pinned"), field<bool>(live, "is_trained"),
-                     field<bool>(live, "is_written")});
+                     TensorKind(tensor), field<bool>(live, "is_pinned"),
+                     field<bool>(live, "is_trained"), field<bool>(live, "is_written")});
   }
   for (const nb::handle number : plan.attr("numbers")) {
     const auto place = field<nb::handle>(number, "place");
@@ -74,10 +75,6 @@ bool Variant::accepts(Arguments &arguments, int64_t rows) const {
 }
 
 bool Variant::readLive(const Live &live, Reading &reading) const {
-  if (live.state) {
-    reading.tensors.push_back({nb::borrow(live.recorded), live.state->view()});
-    return !live.state->hasMoved();
-  }
   nb::object tensor = live.places.empty() ? nb::borrow(live.recorded) : live.places.front().get();
   for (size_t i = 1; i < live.places.size(); ++i)
     if (!live.places[i].get().is(tensor))
@@ -132,7 +129,7 @@ bool Variant::standsFor(const Reading &own, const Variant &other, const Reading 
 }
 
 bool Variant::check(const Arguments &arguments, Reading &reading) const {
-  if (!guards.hold())
+  if (!guards.hold() || std::ranges::any_of(states, &StateTensor::hasMoved, &State::tensor))
     return false;
   reading.tensors.clear();
   reading.numbers.clear();

@@ -71,12 +71,22 @@ private:
     nb::handle recorded;
     std::vector<Place> places;
     TensorKind kind;
-    std::optional<StateTensor> state;
     bool isPinned;
     bool isTrained;
     bool isWritten;
-    /// Where it was when it was last found to overlap nothing.
+    /// Its memory, when that was last lent to the code.
+    const std::byte *lent = nullptr;
+  };
+  struct State {
+    const snn_slot *slot;
+    StateTensor tensor;
+  };
+  /// The memory of a live or state tensor.
+  struct Claim {
     Range range;
+    bool isWritten;
+
+    bool operator==(const Claim &) const = default;
   };
   struct Number {
     const snn_slot *slot;
@@ -110,6 +120,7 @@ private:
   std::vector<std::pair<size_t, nb::handle>> constants;
   std::vector<Input> inputs;
   std::vector<Live> lives;
+  std::vector<State> states;
   std::vector<Number> numbers;
   std::vector<Counter> counters;
   std::vector<Output> outputs;
@@ -118,6 +129,8 @@ private:
   bool isRandom;
   bool isLoopable;
 
+  /// As they were when they were last found not to overlap.
+  std::vector<Claim> claims;
   int64_t stepsDone = 0;
   /// Until a call has been short.
   bool releasesGil = true;
