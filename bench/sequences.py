@@ -78,14 +78,15 @@ def _peak(engine: str) -> None:
     configure(Settings(Path()))
     training = Training(workloads.select("text_lstm_b1024")[0](), Settings(Path()))
     before = _megabytes("VmRSS")
-    if engine == "PyTorch":
-        training.run()
-    else:
-        step = smallnn.compile(training.loss, training.optimizer, threads=1)
-        for batch in training.batches:
-            step(*batch)
-    peak = _megabytes("VmHWM")
-    print(f"{engine}: a peak of {peak:.0f} MB, {peak - before:.0f} MB over imports, model and data")
+    compiled = smallnn.compile(training.loss, training.optimizer, threads=1)
+    step = training.step if engine == "PyTorch" else compiled
+    # smallnn's first step also records the function, by running it in PyTorch.
+    for which, batch in zip(("first", "second"), training.batches, strict=True):
+        Path("/proc/self/clear_refs").write_text("5")  # It resets the peak.
+        step(*batch)
+        peak = _megabytes("VmHWM")
+        growth = f"{peak - before:.0f} MB over the imports, model and data"
+        print(f"{engine}'s {which} step: a peak of {peak:.0f} MB, {growth}")
 
 
 def memory() -> None:

@@ -80,7 +80,7 @@ class Training:
             return F.mse_loss(self.predict(x), y)
         return F.cross_entropy(self.predict(x).flatten(0, -2), y.flatten())
 
-    def _step(self, *batch: Tensor) -> Tensor:
+    def step(self, *batch: Tensor) -> Tensor:
         loss = self.loss(*batch)
         self.optimizer.zero_grad()
         torch.autograd.backward(loss)
@@ -91,7 +91,7 @@ class Training:
         """Runs some epochs, and gives their mean losses."""
         batches = self.batches * self._epochs
         if self._workload.loss:
-            losses = torch.stack([self._step(*batch) for batch in batches])
+            losses = torch.stack([self.step(*batch) for batch in batches])
         else:
             with torch.inference_mode():
                 losses = torch.cat([self.predict(*batch) for batch in batches])[:, 0]
