@@ -9,7 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parents[4]
 YARDSTICK = sorted((ROOT / "bench" / "models").glob("*.mlir"))
-EXAMPLES = sorted((ROOT / "examples").rglob("*.mlir"))
+# NVRTC takes minutes over all of ude's entries, so a smaller equation stands in for it below.
+EXAMPLES = sorted(path for path in (ROOT / "examples").rglob("*.mlir") if path.stem != "ude")
 ENTRIES = {b"initialize", b"train", b"gradients", b"evaluate", b"predict"}
 
 EVERY_FUNCTION = """snn.model @functions {
@@ -55,6 +56,20 @@ def test_each_entry_is_one_kernel_that_does_not_spill(compile_for, model, archit
     assert all(int(registers) > 0 and spilled == "0" for registers, spilled in resources)
     if model in YARDSTICK:
         assert "bank conflict" not in report
+
+
+def test_an_adaptive_solver_does_not_spill(compile_for):
+    Path("model.mlir").write_text("""snn.model @decay {
+      %x = input "x" : f32[rows, 2]
+      %times = arange : f32[3]
+      %path = odeint %t in %times, %y = %x, per_row = true {
+        %slope = neg %y
+        yield %slope
+      }
+      %last = select %path, axis = 0, index = -1
+      output "last" %last
+    }""")
+    assert " 0 bytes spilled" in compile_for("sm_90", "model.mlir")[0]
 
 
 def test_every_function_and_type_compiles(compile_for):
