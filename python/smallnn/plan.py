@@ -152,15 +152,19 @@ class Plan:
     def _input(
         self, capture: Capture, argument: interface.Argument, leaf: Any, trained: Set[int]
     ) -> Input:
-        def needs_no_gradient(tensor: Tensor) -> bool:
-            return id(tensor) not in trained and not leads_to(tensor, trained)
-
         if argument.slot is None:
             return Input(argument.leaf, None, None)
-        is_suspect = trained and getattr(leaf, "requires_grad", False)
-        slot = self.slots.get((Role.INPUT, argument.slot))
         is_written = argument.leaf in dict(capture.overwrites)
-        return Input(argument.leaf, slot, needs_no_gradient if is_suspect else None, is_written)
+        tests: list[Callable[[Tensor], bool]] = []
+        if isinstance(leaf, Tensor):
+            if trained and leaf.requires_grad:
+                tests.append(lambda x: id(x) not in trained and not leads_to(x, trained))
+            # The strides decide whether a write to `x.reshape(...)` changes `x`.
+            is_contiguous = leaf.is_contiguous()
+            if is_written or not is_contiguous:
+                tests.append(lambda x: x.is_contiguous() == is_contiguous)
+        admits = (lambda x: all(test(x) for test in tests)) if tests else None
+        return Input(argument.leaf, self.slots.get((Role.INPUT, argument.slot)), admits, is_written)
 
     def _live(self, live: interface.Live, trained: Set[int]) -> Live:
         # What takes its place may be one of the optimizer's, and would then need a gradient.

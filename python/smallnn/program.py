@@ -18,6 +18,7 @@ from smallnn import _native, gradients, optimizer, selfcheck
 from smallnn.abi import Entry
 from smallnn.capture import Capturer, trees
 from smallnn.capture.interface import Capture
+from smallnn.capture.sites import first_line_of
 from smallnn.compiler import Compiler
 from smallnn.errors import Error
 from smallnn.plan import Plan, gpu_of, named_tensors
@@ -66,8 +67,7 @@ class Source:
 
     def place(self) -> str:
         """The function's file and line, to begin a message."""
-        code = getattr(getattr(self.fn, "forward", self.fn), "__code__", None)
-        return f"{code.co_filename}:{code.co_firstlineno}: " if code else ""
+        return first_line_of(self.fn).prefix
 
 
 class Program:

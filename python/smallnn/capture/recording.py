@@ -25,7 +25,7 @@ from smallnn.capture.ode_calls import solving_with
 from smallnn.capture.reach import Reach
 from smallnn.capture.recorder import Recorder
 from smallnn.capture.results import Results
-from smallnn.capture.sites import Site, UnsupportedError, is_library, is_torch
+from smallnn.capture.sites import Site, UnsupportedError, first_line_of, is_library, is_torch
 from smallnn.capture.snapshot import Snapshot
 from smallnn.capture.sources import Names, Sources
 from smallnn.errors import Error
@@ -55,7 +55,7 @@ class Invocation:
 
         def copy(leaf: Any) -> Any:
             if isinstance(leaf, Tensor):
-                return leaf.detach().clone().requires_grad_(leaf.requires_grad)
+                return _clone(leaf.detach()).requires_grad_(leaf.requires_grad)
             return torch.from_numpy(leaf.copy()) if _is_numeric_array(leaf) else leaf
 
         return [copy(leaf) for leaf in trees.leaves(self.arguments)]
@@ -67,11 +67,15 @@ class Invocation:
 
     @property
     def site(self) -> Site:
-        """The function's own first line, for errors about the whole of it."""
-        code = getattr(getattr(self.function, "forward", self.function), "__code__", None)
-        if code is None or is_library(code.co_filename):
-            return Site()
-        return Site("", code.co_filename, code.co_firstlineno)
+        return first_line_of(self.function)
+
+
+def _clone(tensor: Tensor) -> Tensor:
+    """It is contiguous only if the original is."""
+    copy = tensor.clone()
+    if tensor.layout is torch.strided and copy.is_contiguous() and not tensor.is_contiguous():
+        return torch.stack([copy, copy], -1)[..., 0]
+    return copy
 
 
 def _is_numeric_array(value: Any) -> bool:

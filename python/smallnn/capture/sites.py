@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import torch
 
@@ -31,10 +32,22 @@ class Site:
     line: int = 0
     stack: int = 0  # equal for the calls that one place in a loop makes
 
-    def error(self, reason: str) -> Error:
+    @property
+    def prefix(self) -> str:
+        """The file and line, to begin a message. Without its own, those of the user's call."""
         place = (self.file, self.line) if self.file else user_line(sys._getframe())
-        where = f"{place[0]}:{place[1]}: " if place else ""
-        return Error(f"{where}{self.op}: {reason}" if self.op else f"{where}{reason}")
+        return f"{place[0]}:{place[1]}: " if place else ""
+
+    def error(self, reason: str) -> Error:
+        return Error(f"{self.prefix}{self.op}: {reason}" if self.op else self.prefix + reason)
+
+
+def first_line_of(function: Any) -> Site:
+    """For errors about the whole of a function or module."""
+    code = getattr(getattr(function, "forward", function), "__code__", None)
+    if code is None or is_library(code.co_filename):
+        return Site()
+    return Site("", code.co_filename, code.co_firstlineno)
 
 
 def is_torch(file: str) -> bool:

@@ -197,6 +197,17 @@ def test_an_argument_that_is_changed_in_place_needs_its_own_memory():
     assert x.eq(1).all()
 
 
+def test_strides_decide_whether_a_write_reaches_an_argument():
+    def function(x):
+        return x.contiguous().mul_(2) + x
+
+    for order in ([3, 6], [6, 3]):
+        step = smallnn.compile(function)
+        for width in order:
+            ours, theirs = torch.ones(2, 2, width)[..., :3].unbind()
+            assert_close((step(ours), ours), (function(theirs), theirs))
+
+
 def test_arguments_and_results_of_any_form():
     row = namedtuple("Row", "features unused")
 
