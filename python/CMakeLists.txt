@@ -32,8 +32,7 @@ target_link_libraries(SmallnnPython PRIVATE SmallnnRuntime SmallnnCudaDriver)
 add_dependencies(SmallnnPython smallnnc)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/smallnn)
-# A call's checks are many small functions, which a unity build inlines.
-set_target_properties(SmallnnPython PROPERTIES OUTPUT_NAME _native UNITY_BUILD ON
+set_target_properties(SmallnnPython PROPERTIES OUTPUT_NAME _native
                       LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/smallnn smallnn/*)
