@@ -323,6 +323,9 @@ ThreadPlan ThreadCost::best(double cyclesPerInstructionOfCode) const {
   if (std::optional<ThreadPlan> plan = planForTensorCores())
     return *plan;
   double sumRegisters = loops.reduction ? loops.reduction->getResult(0).getType().isF64() + 1 : 0;
+  // Addresses and strides along time take more of the registers.
+  bool runsAlongTime = llvm::any_of(loops.extents, std::mem_fn(&prim::Extent::isLength));
+  double registers = static_cast<double>(target.getRegisters()) * (runsAlongTime ? 0.75 : 1);
   ThreadPlan best = ThreadPlan::of(loops.nest);
   double bestScore = INFINITY;
   auto consider = [&](const ThreadPlan &plan) {
@@ -330,8 +333,7 @@ ThreadPlan ThreadCost::best(double cyclesPerInstructionOfCode) const {
     Demand after = demand(plan, afterReduction);
     double sums = sumRegisters * static_cast<double>(llvm::product_of(plan.block));
     auto copies = static_cast<double>(plan.unroll);
-    if (std::max(sums + each.registers * copies, after.registers) >
-        static_cast<double>(target.getRegisters()))
+    if (std::max(sums + each.registers * copies, after.registers) > registers)
       return;
     double price = cyclesPerInstructionOfCode * (after.instructions + each.instructions * copies +
                                                  2 * sums * llvm::Log2_64(plan.sharers));

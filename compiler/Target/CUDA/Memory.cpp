@@ -24,11 +24,11 @@ Term Term::times(prim::Extent extent) const {
   return product;
 }
 
-std::string Term::spell(StringRef rows) const {
+std::string Term::spell(StringRef rows, StringRef workers) const {
   std::string text = std::to_string(factor) + (symbols.empty() ? "" : "LL");
   for (Symbol symbol : symbols)
     text += " * " + (symbol == Symbol::Rows      ? rows.str()
-                     : symbol == Symbol::Workers ? "gridDim.x"
+                     : symbol == Symbol::Workers ? workers.str()
                                                  : "launch." + prim::toString(symbol));
   return text;
 }
@@ -87,6 +87,28 @@ std::string Memory::start(kernel::BufferOp buffer) const {
   if (buffer.getPerTile())
     copy += fmt::format(" + tile_start / {}", *buffer.getParentOp().getRowCapacity());
   return fmt::format("{} + i64({}) * {}", first, copy, workerStride(buffer).spell());
+}
+
+const Region *Memory::regionOf(Value buffer) const {
+  auto found = ownRegion.find(buffer.getDefiningOp());
+  return found == ownRegion.end() ? nullptr : &regions[found->second];
+}
+
+std::string Memory::start(const Region &region, StringRef rows, StringRef workers) const {
+  SmallVector<Term> totals;
+  for (const Region &earlier : ArrayRef(regions.begin(), &region)) {
+    for (const Term &term : earlier.bytes) {
+      auto *like = llvm::find_if(totals, [&](const Term &x) { return x.symbols == term.symbols; });
+      if (like == totals.end())
+        totals.push_back(term);
+      else
+        like->factor += term.factor;
+    }
+  }
+  std::string text = "(char *)launch.workspace";
+  for (const Term &total : totals)
+    text += " + " + total.spell(rows, workers);
+  return text;
 }
 
 SmallVector<std::string> Memory::strides(Value buffer) const {

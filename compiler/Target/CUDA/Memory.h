@@ -12,7 +12,8 @@ struct Term {
 
   Term times(prim::Extent extent) const;
   /// In a kernel; 64 bits wide if it has symbols.
-  std::string spell(llvm::StringRef rows = "launch.batch_rows") const;
+  std::string spell(llvm::StringRef rows = "launch.batch_rows",
+                    llvm::StringRef workers = "gridDim.x") const;
 };
 
 /// A part of the workspace. Each starts where the one before it ends.
@@ -30,6 +31,10 @@ public:
   llvm::ArrayRef<Region> workspace() const { return regions; }
   /// The first byte of this worker's copy of a temporary; of the first worker's, for a partial one.
   std::string start(kernel::BufferOp buffer) const;
+  /// The region that a temporary has to itself, or null.
+  const Region *regionOf(mlir::Value buffer) const;
+  /// The first byte of a region, without the names of those before it.
+  std::string start(const Region &region, llvm::StringRef rows, llvm::StringRef workers) const;
   /// The elements between neighbours along each axis.
   llvm::SmallVector<std::string> strides(mlir::Value buffer) const;
 

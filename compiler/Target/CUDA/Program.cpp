@@ -25,6 +25,8 @@ constexpr char kPrelude[] = {
 constexpr size_t kMaxSlots = 4000;
 /// A fault's key has this much room for its check.
 constexpr size_t kMaxChecks = 1 << 15;
+/// The address of a region takes two of a thread's 255 registers.
+constexpr size_t kMaxResidentRegions = 12;
 constexpr std::string_view kArguments = "const snn_launch &launch, const Slots &slots";
 
 /// Writes one schedule as a function.
@@ -94,7 +96,7 @@ private:
   void writeOps(Block &block) {
     for (Operation &op : block) {
       if (auto nest = dyn_cast<kernel::NestOp>(op))
-        writeNest(context, nest);
+        write(nest);
       else if (auto steps = dyn_cast<kernel::StepsOp>(op))
         write(steps);
       else if (auto tiles = dyn_cast<kernel::TilesOp>(op))
@@ -108,6 +110,24 @@ private:
       else if (isa<kernel::CommitOp>(op))
         out.line("if (fault_key(launch) != 0) break;");
     }
+  }
+
+  /// The addresses of many regions do not fit in registers, so each nest then computes its own.
+  void write(kernel::NestOp nest) {
+    if (memory.workspace().size() <= kMaxResidentRegions)
+      return writeNest(context, nest);
+    Effects effects(nest);
+    effects.reads.insert_range(effects.writes);
+    out.scope("", [&] {
+      out.line("const int room = pinned(launch.batch_rows), blocks = pinned(gridDim.x);");
+      for (Value buffer : effects.reads) {
+        if (const Region *region = memory.regionOf(buffer)) {
+          out.line("char *const {} = {};", region->name, memory.start(*region, "room", "blocks"));
+          declare(buffer.getDefiningOp<kernel::BufferOp>());
+        }
+      }
+      writeNest(context, nest);
+    });
   }
 
   void write(kernel::LoopOp loop) {

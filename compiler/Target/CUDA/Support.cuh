@@ -13,6 +13,12 @@ enum { WARP_THREADS = 32, BLOCK_WARPS = SNN_BLOCK_THREADS / WARP_THREADS };
 
 DEVICE int ceil_div(u32 a, u32 b) { return (a + b - 1) / b; }
 
+/// Keeps the compiler from moving what is computed from `x` out of a loop.
+DEVICE int pinned(int x) {
+  asm volatile("" : "+r"(x));
+  return x;
+}
+
 /// These keep a NaN, which fmax and fmin would drop.
 template <typename T>
 DEVICE T maximum(T a, T b) {
@@ -42,9 +48,7 @@ OUT_OF_LINE(tanh) OUT_OF_LINE(erf)
     /// the grid block by block, or within the grid with neighbouring warps on different blocks.
     DEVICE u32 block_thread(u32 first_warp) {
   // Or else NVRTC computes every nest's indices ahead of the steps, and runs out of registers.
-  u32 thread = threadIdx.x;
-  asm volatile("" : "+r"(thread));
-  return (thread - first_warp * WARP_THREADS) % SNN_BLOCK_THREADS;
+  return (pinned(threadIdx.x) - first_warp * WARP_THREADS) % SNN_BLOCK_THREADS;
 }
 DEVICE u32 grid_thread(u32 first_warp) {
   return blockIdx.x * SNN_BLOCK_THREADS + block_thread(first_warp);

@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[4]
 YARDSTICK = sorted((ROOT / "bench" / "models").glob("*.mlir"))
-# NVRTC takes minutes over all of ude's entries, so a smaller equation stands in for it below.
+# NVRTC takes a minute over all of ude's entries, so a smaller equation stands in for it below.
 EXAMPLES = sorted(path for path in (ROOT / "examples").rglob("*.mlir") if path.stem != "ude")
 ENTRIES = {b"initialize", b"train", b"gradients", b"evaluate", b"predict"}
 
