@@ -50,11 +50,12 @@ function(smallnn_dialect name)
   endforeach()
 endfunction()
 
+# smallnn_precompile_mlir(<target> <more headers>...)
 # Parsing MLIR's headers takes most of the time of a small source file.
 function(smallnn_precompile_mlir target)
   target_precompile_headers(${target} PRIVATE
     <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Math/IR/Math.h> <mlir/IR/Builders.h>
     <mlir/IR/BuiltinOps.h> <mlir/IR/DialectImplementation.h> <mlir/IR/IRMapping.h>
     <mlir/IR/OpImplementation.h> <mlir/IR/PatternMatch.h> <mlir/Pass/Pass.h>
-    <llvm/ADT/TypeSwitch.h>)
+    <llvm/ADT/TypeSwitch.h> ${ARGN})
 endfunction()

@@ -1,19 +1,5 @@
-add_library(SmallnnCompiler STATIC
-  Analysis/Access.cpp
-  Analysis/CostModel.cpp
-  Analysis/Layout.cpp
-  Analysis/NestLoops.cpp
-  Analysis/StepCost.cpp
-  Analysis/ThreadCost.cpp
-  Analysis/ThreadPlan.cpp
-  Autodiff/Activity.cpp
-  Autodiff/Differentiate.cpp
-  Autodiff/Pullback.cpp
-  Autodiff/Rules.cpp
-  Conversion/PrimToKernel/Accesses.cpp
-  Conversion/PrimToKernel/Converter.cpp
-  Conversion/PrimToKernel/Elements.cpp
-  Conversion/PrimToKernel/Ordered.cpp
+# The decompositions are built apart, so that only they load the model language's long header.
+add_library(SmallnnDecompositions OBJECT
   Conversion/SnnToPrim/Axes.cpp
   Conversion/SnnToPrim/Convolutions.cpp
   Conversion/SnnToPrim/Declarations.cpp
@@ -38,11 +24,32 @@ add_library(SmallnnCompiler STATIC
   Conversion/SnnToPrim/Reductions.cpp
   Conversion/SnnToPrim/Sampling.cpp
   Conversion/SnnToPrim/Scan.cpp
-  Conversion/SnnToPrim/SnnToPrim.cpp
   Conversion/SnnToPrim/Surface.cpp
   Conversion/SnnToPrim/Trigonometry.cpp
   Conversion/SnnToPrim/Views.cpp
   Conversion/SnnToPrim/Windows.cpp
+)
+target_link_libraries(SmallnnDecompositions PRIVATE SmallnnDialects SmallnnAbi fmt::fmt-header-only)
+smallnn_precompile_mlir(SmallnnDecompositions <dialects/Snn/SnnOps.h>)
+
+add_library(SmallnnCompiler STATIC
+  $<TARGET_OBJECTS:SmallnnDecompositions>
+  Analysis/Access.cpp
+  Analysis/CostModel.cpp
+  Analysis/Layout.cpp
+  Analysis/NestLoops.cpp
+  Analysis/StepCost.cpp
+  Analysis/ThreadCost.cpp
+  Analysis/ThreadPlan.cpp
+  Autodiff/Activity.cpp
+  Autodiff/Differentiate.cpp
+  Autodiff/Pullback.cpp
+  Autodiff/Rules.cpp
+  Conversion/PrimToKernel/Accesses.cpp
+  Conversion/PrimToKernel/Converter.cpp
+  Conversion/PrimToKernel/Elements.cpp
+  Conversion/PrimToKernel/Ordered.cpp
+  Conversion/SnnToPrim/SnnToPrim.cpp
   Driver/Compile.cpp
   Driver/Parse.cpp
   Driver/Pipeline.cpp
@@ -106,7 +113,7 @@ add_library(SmallnnCompiler STATIC
 )
 target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt-header-only
                       PRIVATE ${CMAKE_DL_LIBS})
-smallnn_precompile_mlir(SmallnnCompiler)
+smallnn_precompile_mlir(SmallnnCompiler <dialects/Kernel/KernelOps.h>)
 smallnn_tablegen(SmallnnCompiler Passes.td Passes.h.inc -gen-pass-decls -name Smallnn)
 # Generated headers and CUDA sources embed files of this tree.
 target_compile_options(SmallnnCompiler PRIVATE --embed-dir=${PROJECT_SOURCE_DIR} -Wno-c23-extensions)

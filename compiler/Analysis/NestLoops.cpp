@@ -113,10 +113,11 @@ SmallVector<int64_t> NestLoops::order(std::optional<int64_t> laneAxis) const {
       positions |= variesWith(load, *rows) ? axesOf(load) : 0;
     std::ranges::stable_sort(
         nesting, {}, [&](int64_t axis) { return axis == rows ? 2 : !(positions >> axis & 1); });
-  } else if (reduction && laneAxis && lanesOutgrowCache(*this, *laneAxis))
+  } else if (reduction && laneAxis && lanesOutgrowCache(*this, *laneAxis)) {
     std::ranges::stable_partition(nesting, isLanes);
-  else
+  } else {
     std::ranges::stable_partition(nesting, std::not_fn(isLanes));
+  }
   return nesting;
 }
 

@@ -13,7 +13,7 @@ public:
   Sequences(Graph &graph, Dice &dice) : graph(graph), dice(dice) {}
 
   Value build() {
-    const int64_t length = dice.pick<int64_t>({SNN_TIME, SNN_TIME, 1, 4});
+    const auto length = dice.pick<int64_t>({SNN_TIME, SNN_TIME, 1, 4});
     timeAxis = dice.below(2);
     Shape leading = {SNN_ROWS};
     leading.insert(leading.begin() + timeAxis, length);
@@ -77,7 +77,7 @@ private:
             {sum, graph.map("mul",
                             {graph.reduce("mean", sum, {lengths.empty() ? dice.below(2) : 1}, true),
                              number(0.7)})});
-      const Value candidate = graph.map(dice.pick({"tanh", "sin"}), {sum});
+      Value candidate = graph.map(dice.pick({"tanh", "sin"}), {sum});
       if (dice.oneIn(2))
         return candidate;
       const Value gate = graph.map("sigmoid", {graph.linear(candidate, features)});

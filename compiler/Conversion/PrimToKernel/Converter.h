@@ -66,7 +66,7 @@ private:
   /// Makes a run-time integer, or an index, usable in this nest's elements.
   mlir::AffineExpr asIndex(Value number);
   /// As an index into an axis of `size`. Padding and unchecked data may hold any number.
-  mlir::AffineExpr asIndexBelow(Value number, int64_t size);
+  mlir::AffineExpr asIndexBelow(Value index, int64_t size);
   Value position(mlir::AffineExpr index, mlir::Type type);
   Value number(double value, mlir::Type type);
   Value read(Value tensor, Element element);

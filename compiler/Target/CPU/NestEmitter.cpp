@@ -20,9 +20,10 @@ constexpr int64_t kSeparateTerms = 32;
 
 class NestEmitter {
 public:
-  NestEmitter(CodeBuilder &builder, kernel::NestOp nest, const Frame &frame, const Views &views)
-      : builder(builder), frame(frame), context{builder, this->frame, views, NestLoops(nest)},
-        nest(nest), reduction(nest.getReduction()), plan(RegisterPlan::of(nest)) {}
+  NestEmitter(CodeBuilder &builder, kernel::NestOp nest, Frame outside, const Views &views)
+      : builder(builder), frame(std::move(outside)),
+        context{builder, frame, views, NestLoops(nest)}, nest(nest), reduction(nest.getReduction()),
+        plan(RegisterPlan::of(nest)) {}
 
   void emit() {
     Box box{.laneAxis = plan.laneAxis, .lanes = plan.lanes};
