@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import FrameType
 from typing import Any
 
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
+from torch.utils.checkpoint import checkpoint
 
 import smallnn.capture.rules  # noqa: F401
 from smallnn.capture import build, queries, trees
@@ -40,9 +41,8 @@ _SYNONYMS = {"axis": "dim", "keepdims": "keepdim"}
 _AUGMENTED = {"__iand__": "__and__", "__ior__": "__or__", "__ixor__": "__xor__", "__ipow__": "pow"}
 _AUGMENTED |= {"__imod__": "remainder", "__ifloordiv__": "floor_divide", "__idiv__": "div"}
 _RESHAPES_IN_PLACE = frozenset({"squeeze_", "unsqueeze_", "t_", "transpose_"})
-_TAKES_PACKED = frozenset(
-    {"lstm", "gru", "rnn_tanh", "rnn_relu", "_pack_padded_sequence", "_pad_packed_sequence"}
-)
+_RECURRENT = frozenset({"lstm", "gru", "rnn_tanh", "rnn_relu"})
+_TAKES_PACKED = _RECURRENT | {"_pack_padded_sequence", "_pad_packed_sequence"}
 _KEEP_RANGE = words(
     "input live index_select gather concat flip roll transpose reshape slice select"
 )
@@ -120,6 +120,14 @@ def _overflowed(tensor: Tensor, node: Node, source: Tensor | None = None) -> Nod
     if source is not None and source.dtype is tensor.dtype and (is_view or node.op in _KEEP_RANGE):
         return node
     return build.wrapped_around(node, torch.iinfo(tensor.dtype))
+
+
+def _saving_no_gates(layer: Callable[..., Any]) -> Callable[..., Any]:
+    """Autograd would keep every gate of every step, which a recording seldom reads. A derivative
+    runs the layer again, perhaps after the user's block that turned a back end off has ended."""
+    if not (torch.backends.mkldnn.enabled and torch.backends.cudnn.enabled):
+        return layer
+    return partial(checkpoint, layer, use_reentrant=False)
 
 
 class Recorder(TorchFunctionMode):
@@ -248,7 +256,8 @@ class Recorder(TorchFunctionMode):
         target = tensors[0] if is_in_place else target
         if target is not None:
             self._require_writable(target, name in _RESHAPES_IN_PLACE)
-        real = self._run(func, args, kwargs)
+        is_recurrent = name in _RECURRENT and self._is_training
+        real = self._run(_saving_no_gates(func) if is_recurrent else func, args, kwargs)
         value = _apply(
             rule, values, options | {"result": real} if wants_result else options, leaves
         )

@@ -247,3 +247,20 @@ def test_lengths_that_must_be_sorted_are_checked_at_every_call():
     lengths[128] = lengths[127] + 1
     with pytest.raises(smallnn.Error, match="enforce_sorted=False"):
         step(x, lengths)
+
+
+@pytest.mark.parametrize("uses_mkldnn", [True, False])
+def test_a_penalty_on_an_lstms_gradient(uses_mkldnn, monkeypatch):
+    lstm, (x, _) = nn.LSTM(3, 5, 2, batch_first=True), batch(4, 6)
+
+    def loss(x):
+        x = x.clone().requires_grad_()
+        torch.backends.mkldnn.enabled = uses_mkldnn
+        y = lstm(x)[0][:, -1].sum()
+        torch.backends.mkldnn.enabled = True
+        return torch.autograd.grad(y, x, create_graph=True)[0].square().sum()
+
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", True)
+    expected = loss(x).detach()
+    step = smallnn.compile(loss, torch.optim.SGD(lstm.parameters(), lr=0.1))
+    torch.testing.assert_close(step(x), expected)
