@@ -84,9 +84,8 @@ def arrays_as_tensors() -> AbstractContextManager[None]:
     return _replaced([(torch, "from_numpy", from_numpy)])
 
 
-def intercepting(
-    reach: Reach, refuse: Callable[[str, str], Exception]
-) -> AbstractContextManager[None]:
+@contextmanager
+def intercepting(reach: Reach, refuse: Callable[[str, str], Exception]) -> Iterator[None]:
     def advance(original: Callable[..., Any], iterator: Any, *default: Any) -> Any:
         if id(iterator) in reach.objects:
             name = ".".join(reach.objects[id(iterator)][1])
@@ -119,4 +118,10 @@ def intercepting(
     if not reach.names.isdisjoint(("pad_packed_sequence", "_pad_packed_sequence")):
         named = itertools.product((torch, Tensor), longest.TAKES_SIZES)
         special += [(owner, name, _with_sizes) for owner, name in named if hasattr(owner, name)]
-    return _replaced(special)
+    # `from time import time` keeps the original under a name of the user's.
+    clocks = {id(getattr(time, name)): name for name in _CLOCKS}
+    with _replaced(special), ExitStack() as undo:
+        for alias in (x for x in reach.stored if id(x.value) in clocks):
+            undo.callback(alias.place.set, alias.value)
+            alias.place.set(getattr(time, clocks[id(alias.value)]))
+        yield

@@ -11,6 +11,7 @@ import re
 import time
 import weakref
 from collections import UserDict, namedtuple
+from time import perf_counter
 from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
@@ -325,6 +326,7 @@ REFUSED = [
     ("NumPy's random numbers", lambda m, x: x + torch.tensor(GENERATOR.normal(size=3))),
     ("NumPy's random numbers", lambda m, x: x * np.random.default_rng().random()),
     ("cannot read the clock", lambda m, x: x * time.time()),
+    ("perf_counter: a compiled step", lambda m, x: torch.rand_like(x) * perf_counter()),
     ("astype: NumPy arguments arrive as tensors", lambda m, x: x.astype(np.float32)),
     ("uint8 indices", lambda m, x: x[(x[:, 0] > 0).byte()]),
     ("default generator", lambda m, x: x + torch.randn(3, generator=torch.Generator())),
