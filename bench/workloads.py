@@ -189,7 +189,7 @@ FAMILIES: dict[str, dict[str, Maker]] = {
 NAMED = {name: make for family in FAMILIES.values() for name, make in family.items()}
 GRID = [f"mlp{width}_b{rows}" for width in (7, 50, 100, 512) for rows in (1, 32, 1000)]
 GROUPS = {name: [*family] for name, family in FAMILIES.items()}
-GROUPS["ensembles"] = [f"ude_{method}_b4096" for method in _METHODS]
+GROUPS["trajectories"] = [f"ude_{method}_b4096" for method in _METHODS]
 GROUPS |= {"named": [*NAMED], "grid": GRID, "all": [*NAMED, *GRID]}
 
 

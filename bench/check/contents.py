@@ -41,7 +41,7 @@ WORKLOADS: dict[str, Goal] = {
     **{name: {"CUDA graphs": 2} for name in GROUPS["sequences"] + GROUPS["images"]},
     "wide_lstm": {"CUDA graphs": 1},
     # Last, since a peer that lacks torchdiffeq or Diffrax is dropped from there on.
-    **{name: {"JAX": 10} for name in GROUPS["equations"] + GROUPS["ensembles"] if "ude" in name},
+    **{name: {"JAX": 10} for name in GROUPS["equations"] + GROUPS["trajectories"] if "ude" in name},
 }
 
 
