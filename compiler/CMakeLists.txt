@@ -57,6 +57,7 @@ add_library(SmallnnCompiler STATIC
   Reference/Evaluator.cpp
   Reference/GradientCheck.cpp
   Reference/Interpreter.cpp
+  Schedule/AddEnsemble.cpp
   Schedule/BlockRegisters.cpp
   Schedule/ChooseLayouts.cpp
   Schedule/Distribute.cpp
@@ -70,6 +71,7 @@ add_library(SmallnnCompiler STATIC
   Schedule/GPU/Synchronize.cpp
   Schedule/HoistInvariants.cpp
   Schedule/NestBuilder.cpp
+  Schedule/PackMembers.cpp
   Schedule/Phases.cpp
   Schedule/PlanMemory.cpp
   Schedule/Specialize.cpp

@@ -98,6 +98,14 @@ def PrimToKernel : Pass<"snn-prim-to-kernel", "mlir::ModuleOp"> {
   let dependentDialects = ["smallnn::kernel::KernelDialect"];
 }
 
+def AddEnsemble : Pass<"snn-add-ensemble", "mlir::ModuleOp"> {
+  let summary = "Copies the training schedule as that of an ensemble's member";
+  let description = [{
+    The copy computes no outputs, since a fit gives none.
+    Example: test/compiler/Schedule/add-ensemble.mlir
+  }];
+}
+
 class SchedulePass<string name> : Pass<name, "smallnn::kernel::ScheduleOp">;
 
 def HoistInvariants : SchedulePass<"snn-hoist-invariants"> {
@@ -112,7 +120,7 @@ def Specialize : Pass<"snn-specialize", "mlir::ModuleOp"> {
   let summary = "Copies a schedule for each range of batch sizes that needs its own plan";
   let description = [{
     A copy whose `row_capacity` is less than its `max_rows` will be tiled. The others keep their
-    batch whole.
+    batch whole. An ensemble's schedule goes, if its members could not share vectors.
     Example: test/compiler/Schedule/specialize.mlir
   }];
 }
@@ -134,6 +142,15 @@ def Fuse : SchedulePass<"snn-fuse"> {
     that produces its operand, as a contraction's epilogue does. Only a cheap value that would
     not fit the first cache is computed again by each of its readers.
     Example: test/compiler/Schedule/fuse.mlir
+  }];
+}
+
+def PackMembers : SchedulePass<"snn-pack-members"> {
+  let summary = "Gives an ensemble's nests and buffers a last axis, over the members of a pack";
+  let description = [{
+    Later passes find it as they find any static axis, and put lanes on it. Constants stay as they
+    are. Runs after fusion, to which a scalar is not like an array.
+    Example: test/compiler/Schedule/pack-members.mlir
   }];
 }
 

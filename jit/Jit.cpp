@@ -28,6 +28,7 @@ snn_status failWithMessages(std::string_view messages, snn_error *error) {
 snn_status translate(const snn_compile_options &given, CompileOptions &options, snn_error *error) {
   if (given.target != SNN_TARGET_CPU && given.target != SNN_TARGET_CUDA)
     return fail(error, SNN_BAD_ARGUMENT, "there is no target {}", static_cast<int>(given.target));
+  options.ensemble = given.ensemble;
   if (given.cpu)
     options.cpu = given.cpu;
   if (given.target == SNN_TARGET_CPU)

@@ -1,15 +1,16 @@
 // The C functions: each checks its pointers and calls the model.
+#include "runtime/Ensemble/Ensemble.h"
 #include "runtime/Model.h"
 
 #include <new>
 
 using namespace smallnn::runtime;
 
-struct snn_model : Model {};
-
 namespace {
 
-snn_status create(Bytes image, const snn_model_options *given, snn_model **result,
+/// `code` is an image, or a model to share with.
+template <typename Code>
+snn_status create(const Code &code, const snn_model_options *given, snn_model **result,
                   snn_error *error) {
   const snn_model_options options = given ? *given : snn_model_options{};
   if (options.threads < 0)
@@ -19,7 +20,7 @@ snn_status create(Bytes image, const snn_model_options *given, snn_model **resul
   std::unique_ptr<snn_model> model(new (std::nothrow) snn_model);
   if (!model)
     return fail(error, SNN_NO_MEMORY, "out of memory");
-  if (snn_status status = model->load(image, options, error))
+  if (snn_status status = model->load(code, options, error))
     return status;
   *result = model.release();
   return SNN_OK;
@@ -44,7 +45,7 @@ snn_status snn_model_load(const char *path, const snn_model_options *options, sn
   Buffer<std::byte> image;
   if (snn_status status = readFile(path, image, error))
     return locate(status, path, error);
-  return locate(create(image, options, model, error), path, error);
+  return locate(create(Bytes(image), options, model, error), path, error);
 }
 
 snn_status snn_model_load_bytes(const void *bytes, size_t size, const snn_model_options *options,
@@ -56,6 +57,14 @@ snn_status snn_model_load_bytes(const void *bytes, size_t size, const snn_model_
     return failNull("bytes", error);
   const Bytes image(static_cast<const std::byte *>(bytes), size);
   return locate(create(image, options, model, error), "model in memory", error);
+}
+
+snn_status snn_model_spawn(const snn_model *original, const snn_model_options *options,
+                           snn_model **model, snn_error *error) {
+  if (!model)
+    return failNull("model", error);
+  *model = nullptr;
+  return original ? create(*original, options, model, error) : failNull("original", error);
 }
 
 void snn_model_destroy(snn_model *model) { delete model; }
@@ -127,6 +136,16 @@ snn_status snn_model_fit(snn_model *model, const snn_tensor *inputs, size_t inpu
   if (snn_status status = checkRun(model, inputs, input_count, error))
     return status;
   return options ? model->fit({inputs, input_count}, *options, error) : failNull("options", error);
+}
+
+snn_status snn_ensemble_fit(snn_member *members, size_t member_count,
+                            const snn_ensemble_options *options, snn_error *error) {
+  if (!members || !options)
+    return failNull(members ? "options" : "members", error);
+  if (member_count < 1 || member_count > SNN_MAX_MEMBERS)
+    return fail(error, SNN_BAD_ARGUMENT, "an ensemble has 1 to {} members, but this one has {}",
+                int{SNN_MAX_MEMBERS}, member_count);
+  return fitEnsemble({members, member_count}, *options, error);
 }
 
 snn_status snn_model_get(const snn_model *model, snn_role role, const char *name,

@@ -52,13 +52,13 @@ snn_status Backend::run(std::span<Stretch> stretches, Results results, snn_error
 }
 
 snn_status createBackend(const snn_artifact &artifact, const Slots &slots,
-                         const snn_model_options &options, std::unique_ptr<Backend> &backend,
-                         snn_error *error) {
+                         const snn_model_options &options, const Backend *sibling,
+                         std::unique_ptr<Backend> &backend, snn_error *error) {
   if (artifact.isa != SNN_ISA_CUDA) {
     backend.reset(new (std::nothrow) CpuBackend(artifact, slots, options.threads));
   } else if (auto *onDevice = new (std::nothrow) cuda::CudaBackend(artifact, slots, options)) {
     backend.reset(onDevice);
-    return onDevice->open(error);
+    return onDevice->open(static_cast<const cuda::CudaBackend *>(sibling), error);
   }
   return backend ? SNN_OK : fail(error, SNN_NO_MEMORY, "out of memory");
 }

@@ -57,6 +57,14 @@ public:
     prepared = {batching.extents, batching.batchRows, prepared.tape};
     return choosePlan(entry, prepared, error);
   }
+  /// Of the prepared call.
+  [[nodiscard]] const Batching &batching() const { return prepared; }
+  /// Limits the prepared call, and those until `release`, to some threads of the CPU. Unless
+  /// `workspace` is null they use that, which must be given again after others have used it.
+  snn_status confine(int32_t threads, Buffer<std::byte> *workspace, snn_error *error) {
+    return changeLimits(threads, workspace) ? choosePlan(preparedEntry, prepared, error) : SNN_OK;
+  }
+  void release() { changeLimits(0, nullptr); }
   /// The estimated time of a prepared step.
   [[nodiscard]] virtual double stepNs() const = 0;
   /// Runs up to kMaxStretches of the prepared call in order, until one fails. A step that fills the
@@ -87,6 +95,8 @@ public:
   virtual snn_status setStream(void *stream, snn_error *error) { return SNN_OK; }
 
 private:
+  /// Gives whether the plans are void.
+  virtual bool changeLimits(int32_t threads, Buffer<std::byte> *workspace) { return false; }
   virtual snn_status choosePlan(snn_entry entry, const Batching &batching, snn_error *error) = 0;
   virtual snn_status execute(std::span<Stretch> stretches, Results results, snn_error *error) = 0;
   snn_status resumeWithLongerTape(std::span<Stretch> stretches, snn_error *error);
@@ -95,10 +105,11 @@ private:
   Batching prepared;
 };
 
-/// Gives the back end that `artifact` was compiled for. `slots` must outlive it.
+/// Gives the back end that `artifact` was compiled for. `slots` must outlive it. `sibling` is
+/// null, or a back end for the same artifact, with which it shares what it can.
 snn_status createBackend(const snn_artifact &artifact, const Slots &slots,
-                         const snn_model_options &options, std::unique_ptr<Backend> &backend,
-                         snn_error *error);
+                         const snn_model_options &options, const Backend *sibling,
+                         std::unique_ptr<Backend> &backend, snn_error *error);
 
 // What the back ends share.
 

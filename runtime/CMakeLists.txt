@@ -30,6 +30,10 @@ add_library(SmallnnRuntime SHARED
   Cuda/Gpu.cpp
   Cuda/Kernels.cpp
   Cuda/Team.cpp
+  Ensemble/Blocks.cpp
+  Ensemble/Ensemble.cpp
+  Ensemble/Group.cpp
+  Ensemble/Pack.cpp
   Fit.cpp
   Library.cpp
   Model.cpp

@@ -8,11 +8,22 @@
 namespace smallnn::runtime {
 
 snn_status Model::load(Bytes image, const snn_model_options &options, snn_error *error) {
-  if (snn_status status = library.load(image, error))
+  if (snn_status status = library.create(error))
     return status;
+  if (snn_status status = library->load(image, error))
+    return status;
+  return open(options, nullptr, error);
+}
+
+snn_status Model::load(const Model &original, const snn_model_options &options, snn_error *error) {
+  library = original.library;
+  return open(options, original.backend.get(), error);
+}
+
+snn_status Model::open(const snn_model_options &options, const Backend *sibling, snn_error *error) {
   if (snn_status status = slots.allocate(artifact(), error))
     return status;
-  if (snn_status status = createBackend(artifact(), slots, options, backend, error))
+  if (snn_status status = createBackend(artifact(), slots, options, sibling, backend, error))
     return status;
   if (!snn_artifact_schedule(&artifact(), SNN_ENTRY_INITIALIZE, 1))
     return setProgress({.seed = options.seed}, error);
@@ -133,6 +144,38 @@ snn_status Model::evaluate(Inputs inputs, int64_t batchRows, double *loss, snn_e
 
 snn_status Model::predict(Inputs inputs, int64_t batchRows, snn_error *error) {
   return run(SNN_ENTRY_PREDICT, inputs, batchRows, nullptr, error);
+}
+
+snn_status Model::beginFit(Inputs inputs, const snn_fit_options &options, Fit &fit,
+                           snn_error *error) {
+  if (options.epochs < 0)
+    return fail(error, SNN_BAD_ARGUMENT, "cannot train for {} epochs", options.epochs);
+  Batching batching;
+  if (snn_status status = prepare(SNN_ENTRY_TRAIN, inputs, options.batch_rows, batching, error))
+    return status;
+  fit = Fit(position, batching, options);
+  fitting = true;
+  return SNN_OK;
+}
+
+void Model::endFit() {
+  fitting = false;
+  backend->release();
+}
+
+snn_status Model::fit(Inputs inputs, const snn_fit_options &options, snn_error *error) {
+  Fit fit;
+  if (snn_status status = beginFit(inputs, options, fit, error))
+    return status;
+  // Between intervals it reports progress, and the CPU can take up or leave its threads.
+  Pacer pacer(kIntervalNs, backend->stepNs());
+  snn_status status = SNN_OK;
+  do
+    status = pacer.pace([&](int64_t steps) { return fit.run(*backend, steps, error); });
+  while (status == SNN_OK && !fit.isDone() &&
+         (!options.on_progress || options.on_progress(&position, options.context)));
+  endFit();
+  return status;
 }
 
 snn_status Model::upload(std::span<snn_tensor> inputs, snn_error *error) {

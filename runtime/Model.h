@@ -1,9 +1,10 @@
 #ifndef SMALLNN_RUNTIME_MODEL_H
 #define SMALLNN_RUNTIME_MODEL_H
 
-#include "runtime/Backend.h"
+#include "runtime/Fit.h"
 #include "runtime/Library.h"
 #include "runtime/Slots.h"
+#include "runtime/Support/Shared.h"
 
 namespace smallnn::runtime {
 
@@ -13,6 +14,7 @@ using Inputs = std::span<const snn_tensor>;
 class Model {
 public:
   snn_status load(Bytes image, const snn_model_options &options, snn_error *error);
+  snn_status load(const Model &original, const snn_model_options &options, snn_error *error);
   snn_status initialize(uint64_t seed, snn_error *error);
 
   snn_status step(Inputs inputs, double *loss, snn_error *error);
@@ -33,13 +35,22 @@ public:
   snn_status save(const char *path, snn_contents contents, snn_error *error) const;
   snn_status restore(const char *path, snn_contents contents, snn_error *error);
 
-  [[nodiscard]] const snn_artifact &artifact() const { return library.artifact(); }
+  [[nodiscard]] const snn_artifact &artifact() const { return library->artifact(); }
   [[nodiscard]] const snn_progress &progress() const { return position; }
   [[nodiscard]] snn_run_info runInfo() const { return backend->runInfo(); }
+
+  // For whoever runs a fit. Between its beginning and its end, the model only reads and saves.
+  snn_status beginFit(Inputs inputs, const snn_fit_options &options, Fit &fit, snn_error *error);
+  void endFit();
+  [[nodiscard]] Backend &runner() const { return *backend; }
+  /// In the host's memory.
+  [[nodiscard]] void *data(const snn_slot &slot) const { return slots.data(slot); }
 
 private:
   using Transfer = decltype(&Backend::fetch);
 
+  /// `sibling` is null, or a back end for the same code.
+  snn_status open(const snn_model_options &options, const Backend *sibling, snn_error *error);
   snn_status checkNotFitting(snn_error *error) const;
   /// Makes the back end ready to run `entry` on the inputs.
   snn_status prepare(snn_entry entry, Inputs inputs, int64_t batchRows, Batching &batching,
@@ -55,7 +66,7 @@ private:
   snn_status storeSeed(snn_error *error);
 
   // First, so that the code outlives whatever runs it.
-  Library library;
+  Shared<Library> library;
   Slots slots;
   std::unique_ptr<Backend> backend;
   snn_progress position{};
@@ -65,5 +76,7 @@ private:
 };
 
 } // namespace smallnn::runtime
+
+struct snn_model : smallnn::runtime::Model {};
 
 #endif

@@ -11,11 +11,13 @@ add_executable(smallnn-run
   smallnn-run/Convert.cpp
   smallnn-run/DataSet.cpp
   smallnn-run/Describe.cpp
+  smallnn-run/Ensemble.cpp
   smallnn-run/Evaluate.cpp
   smallnn-run/Jit.cpp
   smallnn-run/Npy.cpp
   smallnn-run/Options.cpp
   smallnn-run/Outputs.cpp
+  smallnn-run/Signals.cpp
   smallnn-run/Train.cpp
   smallnn-run/main.cpp
 )

@@ -58,12 +58,14 @@ TeamEstimate estimateTeam(kernel::ScheduleOp schedule) {
     return repeatedCycles(nest, rows) /
            (target.hasThreads() ? kGpuCyclesPerNanosecond : kCyclesPerNanosecond);
   };
+  // The CPU's estimate has no such term, which only a team can do without.
+  bool hasSerialTerm = target.hasThreads() || schedule.getMaxWorkers() > 1;
   steps.walk([&](kernel::NestOp nest) {
     double forMany = nanoseconds(nest, many);
     if (isInTiles(nest)) {
       estimate.workerRows = target.getRowGranule();
       estimate.rowNs += forMany / static_cast<double>(many);
-    } else if (nest.getOwner() != kernel::Owner::Split) {
+    } else if (nest.getOwner() != kernel::Owner::Split && hasSerialTerm) {
       estimate.serialNs += nanoseconds(nest, schedule.getTypicalRows());
     } else if (target.hasThreads() && llvm::any_of(Effects(nest).reads, isPartial)) {
       // Each worker that shares the sum also adds a term to it.

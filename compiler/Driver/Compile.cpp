@@ -85,7 +85,7 @@ private:
 
   std::optional<Compilation> schedule(ModuleOp on, Target target, kernel::TargetAttr machine) {
     on->setAttr(kernel::TargetAttr::kModuleKey, machine);
-    return run(on, schedulingStages(target));
+    return run(on, schedulingStages(target, options.ensemble));
   }
 
   artifact::Descriptor describe(snn_isa isa) {

@@ -42,6 +42,8 @@ struct CompileOptions {
   bool tf32 = false;
   /// Bit `snn_entry` is set for each entry to compile, if the model has it.
   uint32_t entries = ~0U;
+  /// Whether the `train` entry comes with SNN_ENTRY_ENSEMBLE, where that can be of use.
+  bool ensemble = false;
   /// The values of all parameters and buffers. They become what `initialize` writes, or, in a
   /// model that is never trained, constants in place of the slots.
   std::optional<Weights> weights;

@@ -37,6 +37,11 @@ void addPrimitiveCleanupPasses(OpPassManager &pm) {
 
 static void addLoops(OpPassManager &pm) { pm.addPass(createPrimToKernel()); }
 
+static void addLoopsWithEnsemble(OpPassManager &pm) {
+  addLoops(pm);
+  pm.addPass(createAddEnsemble());
+}
+
 static void addTiling(OpPassManager &pm) {
   pm.addNestedPass<kernel::ScheduleOp>(createHoistInvariants());
   pm.addPass(createSpecialize());
@@ -52,6 +57,7 @@ static void addFusion(OpPassManager &pm) {
 
 static void addLayouts(OpPassManager &pm) {
   OpPassManager &schedules = pm.nest<kernel::ScheduleOp>();
+  schedules.addPass(createPackMembers());
   schedules.addPass(createChooseLayouts());
   schedules.addPass(createBlockRegisters());
 }
@@ -91,11 +97,11 @@ static void addLlvmDialect(OpPassManager &pm) {
   pm.addPass(createVectorToLlvm());
 }
 
-SmallVector<Stage> schedulingStages(Target target) {
+SmallVector<Stage> schedulingStages(Target target, bool ensemble) {
   SmallVector<Stage> stages = {{"primitives", addDecomposition},
                                {"gradients", addDifferentiation},
                                {"simplified", addPrimitiveCleanupPasses},
-                               {"loops", addLoops}};
+                               {"loops", ensemble ? addLoopsWithEnsemble : addLoops}};
   if (target == Target::Cpu)
     stages.append({{"tiled", addTiling},
                    {"fused", addFusion},

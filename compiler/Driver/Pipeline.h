@@ -24,7 +24,7 @@ struct Stage {
 };
 
 /// From a model to finished schedules.
-llvm::SmallVector<Stage> schedulingStages(Target target);
+llvm::SmallVector<Stage> schedulingStages(Target target, bool ensemble = false);
 
 /// From schedules to the LLVM dialect.
 llvm::ArrayRef<Stage> cpuStages();

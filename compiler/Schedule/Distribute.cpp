@@ -143,7 +143,7 @@ struct DistributePass : impl::DistributeBase<DistributePass> {
 
     bool hasThreads = kernel::TargetAttr::of(schedule).hasThreads();
     // Waking a CPU's threads would take longer than a call that runs once.
-    bool mayPay = !schedule.getResident() &&
+    bool mayPay = !schedule.getResident() && schedule.getKind() != prim::EntryKind::Ensemble &&
                   (hasThreads || schedule.getKind() != prim::EntryKind::Initialize);
     bool usesTeam = !steps.getOps<kernel::TilesOp>().empty() || (mayPay && cycles >= kTeamCycles);
     if (usesTeam) {

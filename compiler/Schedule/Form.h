@@ -43,6 +43,9 @@ struct Form {
 /// For a step whose rows can be tiled, from the smallest batches up.
 llvm::SmallVector<Form> formsForCores(const Demand &demand, kernel::TargetAttr target);
 llvm::SmallVector<Form> formsForBlocks(const Demand &demand, kernel::TargetAttr target);
+/// The same for an ensemble, whose members take a vector's lanes or one block each.
+llvm::SmallVector<Form> formsForPack(const Demand &demand, kernel::TargetAttr target);
+llvm::SmallVector<Form> formsForOneBlock(const Demand &demand, kernel::TargetAttr target);
 
 } // namespace smallnn
 

@@ -1,4 +1,5 @@
 #include "compiler/Schedule/Form.h"
+#include "smallnn/abi.h"
 
 using namespace mlir;
 
@@ -31,6 +32,14 @@ SmallVector<Form> formsForCores(const Demand &demand, kernel::TargetAttr target)
   int64_t tile = tileRows(demand, target);
   forms.push_back({.rowCapacity = tile, .typicalRows = tile});
   return forms;
+}
+
+/// Beyond these rows, or with a pack that outgrows the core, a member fills vectors by itself.
+SmallVector<Form> formsForPack(const Demand &demand, kernel::TargetAttr target) {
+  int64_t rows = target.getRowGranule();
+  if (SNN_PACK_MEMBERS * (demand.stateBytes + rows * demand.rowBytes) > target.getLocalBytes())
+    return {};
+  return {{.maxRows = rows, .rowCapacity = rows, .typicalRows = 1}};
 }
 
 } // namespace smallnn

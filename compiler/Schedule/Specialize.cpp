@@ -86,9 +86,19 @@ Rows classifyRows(kernel::StepsOp steps) {
   return found;
 }
 
+/// Whether the data decide how often something runs, so that members could not keep in step.
+bool dependsOnData(kernel::StepsOp steps) {
+  return llvm::any_of(Effects(steps).writes, isPartial) ||
+         steps.walk([](kernel::NestOp nest) { return WalkResult(failure(findsLimit(nest))); })
+             .wasInterrupted();
+}
+
 SmallVector<Form> formsOf(kernel::ScheduleOp general, const Demand &demand) {
   kernel::TargetAttr target = kernel::TargetAttr::of(general);
-  int64_t team = target.hasThreads() ? kGridBlocks : 1;
+  bool isEnsemble = demand.kind == prim::EntryKind::Ensemble;
+  if (isEnsemble && !target.hasThreads())
+    return dependsOnData(general.getSteps()) ? SmallVector<Form>() : formsForPack(demand, target);
+  int64_t team = target.hasThreads() && !isEnsemble ? kGridBlocks : 1;
   Rows rows = classifyRows(general.getSteps());
   if (rows == Rows::None)
     return {{.typicalRows = 1, .typicalWorkers = team}};
@@ -99,6 +109,8 @@ SmallVector<Form> formsOf(kernel::ScheduleOp general, const Demand &demand) {
             untiled};
   if (rows != Rows::Independent)
     return {untiled};
+  if (isEnsemble)
+    return formsForOneBlock(demand, target);
   return (target.hasThreads() ? formsForBlocks : formsForCores)(demand, target);
 }
 
@@ -106,6 +118,8 @@ void specialize(kernel::ScheduleOp general, SymbolTable &symbols) {
   Demand demand(general, symbols);
   general.setCompact(demand.hasLongCode());
   SmallVector<Form> forms = formsOf(general, demand);
+  if (forms.empty())
+    general.erase();
   for (const Form &form : forms) {
     auto schedule = &form == &forms.back()
                         ? general

@@ -48,6 +48,7 @@ def Prim_EntryKind : Prim_Enum<"EntryKind", "what an entry computes", [
   I32EnumAttrCase<"Gradients", 2, "gradients">,
   I32EnumAttrCase<"Evaluate", 3, "evaluate">,
   I32EnumAttrCase<"Predict", 4, "predict">,
+  I32EnumAttrCase<"Ensemble", 5, "ensemble">,
 ]>;
 
 def Prim_Combiner : Prim_Enum<"Combiner", "how a reduction combines two elements", [

@@ -30,10 +30,20 @@ int32_t chooseWorkers(const snn_schedule &schedule, int64_t batchRows, int32_t m
 
 CpuBackend::CpuBackend(const snn_artifact &artifact, const Slots &slots, int32_t threads)
     : artifact(artifact),
-      maxThreads(std::min(threads == 0 ? availableCores() : threads, kMaxWorkers)) {
+      ownThreads(std::min(threads == 0 ? availableCores() : threads, kMaxWorkers)) {
   call.slots = slots.table();
   if (const snn_slot *slot = slots.withRole(SNN_ROLE_LOSS_SUM))
     lossSum = static_cast<double *>(slots.data(*slot));
+}
+
+bool CpuBackend::changeLimits(int32_t threads, Buffer<std::byte> *lent) {
+  const int32_t allowed = threads == 0 ? ownThreads : std::min(threads, ownThreads);
+  if (allowed == maxThreads && !lent && workspace == &ownWorkspace)
+    return false;
+  maxThreads = allowed;
+  workspace = lent ? lent : &ownWorkspace;
+  plans = {};
+  return true;
 }
 
 snn_status CpuBackend::choosePlan(snn_entry entry, const Batching &batching, snn_error *error) {
@@ -55,25 +65,25 @@ snn_status CpuBackend::choosePlan(snn_entry entry, const Batching &batching, snn
     return status;
   const int32_t workers = chooseWorkers(*schedule, batchRows, maxThreads);
   const size_t bytes = workspaceBytes(*schedule, batching, workers);
-  if (workspace.resize(std::max(bytes, workspace.size()), error) != SNN_OK) {
+  if (workspace->resize(std::max(bytes, workspace->size()), error) != SNN_OK) {
     plans = {};
     return failWorkspace(batchRows, bytes, error);
   }
-  call.workspace = workspace.data();
+  call.workspace = workspace->data();
   const double serialStepNs = estimateStepNs(*schedule, batchRows, 1);
   const Race race(estimateStepNs(*schedule, batchRows, workers), serialStepNs);
   *plan = {batchRows, batching.extents.time, batching.tape, schedule, workers, serialStepNs, race};
   return SNN_OK;
 }
 
-snn_status CpuBackend::useOrder(uint64_t shuffleKey, snn_error *error) {
+snn_status CpuBackend::findOrder(uint64_t shuffleKey, const int64_t *&found, snn_error *error) {
   if (shuffleKey != orderKey || order.size() != static_cast<size_t>(call.data_rows)) {
     if (snn_status status = order.resize(call.data_rows, error))
       return status;
     shuffle(order, shuffleKey);
     orderKey = shuffleKey;
   }
-  call.order = order.data();
+  found = order.data();
   return SNN_OK;
 }
 
@@ -83,7 +93,7 @@ snn_status CpuBackend::execute(std::span<Stretch> stretches, Results results, sn
   for (Stretch &stretch : stretches) {
     call.order = nullptr;
     if (stretch.shuffleKey != 0)
-      if (snn_status status = useOrder(stretch.shuffleKey, error))
+      if (snn_status status = findOrder(stretch.shuffleKey, call.order, error))
         return status;
     call.first = stretch.first;
     call.end = stretch.end;

@@ -18,6 +18,9 @@ public:
   [[nodiscard]] double stepNs() const override { return plan->serialStepNs; }
   [[nodiscard]] snn_run_info runInfo() const override;
 
+  /// The order of the prepared call's rows. It lasts until another is asked for.
+  snn_status findOrder(uint64_t shuffleKey, const int64_t *&found, snn_error *error);
+
 private:
   struct Plan {
     int64_t batchRows = 0;
@@ -29,16 +32,17 @@ private:
     Race race;
   };
 
+  bool changeLimits(int32_t threads, Buffer<std::byte> *lent) override;
   snn_status choosePlan(snn_entry entry, const Batching &batching, snn_error *error) override;
   snn_status execute(std::span<Stretch> stretches, Results results, snn_error *error) override;
   snn_status makePlan(snn_entry entry, const Batching &batching, snn_error *error);
-  snn_status useOrder(uint64_t shuffleKey, snn_error *error);
   /// Gives the bits that threads would give.
   snn_status runAlone(snn_error *error);
   snn_status runTeam(snn_error *error);
 
   const snn_artifact &artifact;
-  int32_t maxThreads;
+  int32_t ownThreads;
+  int32_t maxThreads = ownThreads;
   /// Stands in for the slot in a model with no loss.
   double noLoss = 0;
   double *lossSum = &noLoss;
@@ -48,7 +52,8 @@ private:
   snn_call call{};
   /// The latest that ran.
   Job job;
-  Buffer<std::byte> workspace;
+  Buffer<std::byte> ownWorkspace;
+  Buffer<std::byte> *workspace = &ownWorkspace;
   Buffer<int64_t> order;
   uint64_t orderKey = 0;
   Clock::time_point lastEnd;

@@ -28,19 +28,22 @@ const snn_schedule *preferTeam(const snn_artifact &artifact, const snn_schedule 
 CudaBackend::CudaBackend(const snn_artifact &artifact, const Slots &host,
                          const snn_model_options &options)
     : artifact(artifact), host(host), lossSlot(host.withRole(SNN_ROLE_LOSS_SUM)),
-      wantedBlocks(options.blocks), gpu(options.stream), kernels(gpu, artifact),
-      slots(gpu, artifact, host), uploads(gpu), workspace(gpu), teamState(gpu), unreadReceipt(gpu) {
-}
+      wantedBlocks(options.blocks), gpu(options.stream), slots(gpu, artifact, host), uploads(gpu),
+      workspace(gpu), teamState(gpu), unreadReceipt(gpu) {}
 
 CudaBackend::~CudaBackend() { gpu.release(driver().memFreeHost, static_cast<void *>(receipts)); }
 
-snn_status CudaBackend::open(snn_error *error) {
-  if (snn_status status = gpu.open(error))
-    return status;
-  return gpu.within(error, [&] {
-    const snn_status status = kernels.load(error);
-    return status == SNN_OK ? allocate(error) : status;
-  });
+snn_status CudaBackend::open(const CudaBackend *sibling, snn_error *error) {
+  if (sibling) {
+    code = sibling->code;
+  } else {
+    if (snn_status status = code.create(error, artifact))
+      return status;
+    if (snn_status status = code->load(error))
+      return status;
+  }
+  gpu.join(code->home());
+  return gpu.within(error, [&] { return allocate(error); });
 }
 
 snn_status CudaBackend::allocate(snn_error *error) {
@@ -61,10 +64,9 @@ snn_status CudaBackend::allocate(snn_error *error) {
   return driver().memHostGetDevicePointer(&mappedReceipts, block, 0, error);
 }
 
-snn_status CudaBackend::choosePlan(snn_entry nextEntry, const Batching &nextBatching,
+snn_status CudaBackend::choosePlan(snn_entry nextEntry, const Batching &batching,
                                    snn_error *error) {
   entry = nextEntry;
-  batching = nextBatching;
   isBound = false;
   const Plan &plan = plans[entry];
   return plan.batchRows == batching.batchRows && plan.time == batching.extents.time &&
@@ -74,7 +76,7 @@ snn_status CudaBackend::choosePlan(snn_entry nextEntry, const Batching &nextBatc
 }
 
 snn_status CudaBackend::makePlan(snn_error *error) {
-  const int64_t batchRows = batching.batchRows;
+  const int64_t batchRows = batching().batchRows;
   const snn_schedule *schedule = nullptr;
   if (snn_status status = findSchedule(artifact, entry, batchRows, schedule, error))
     return status;
@@ -82,13 +84,13 @@ snn_status CudaBackend::makePlan(snn_error *error) {
     schedule = preferTeam(artifact, schedule, batchRows);
   const auto index = static_cast<int32_t>(schedule - artifact.schedules);
   const snn_cuda_schedule &onCuda = artifact.cuda->schedules[index];
-  const Team team = chooseTeam(*schedule, onCuda, batchRows, kernels.capacity(index), wantedBlocks);
+  const Team team = chooseTeam(*schedule, onCuda, batchRows, code->capacity(index), wantedBlocks);
   plans[entry] = {.batchRows = batchRows,
-                  .time = batching.extents.time,
-                  .tape = batching.tape,
+                  .time = batching().extents.time,
+                  .tape = batching().tape,
                   .schedule = index,
                   .team = team,
-                  .workspaceBytes = workspaceBytes(*schedule, batching, team.blocks),
+                  .workspaceBytes = workspaceBytes(*schedule, batching(), team.blocks),
                   .stepNs = estimateStepNs(*schedule, onCuda, batchRows, team)};
   return SNN_OK;
 }
@@ -96,8 +98,8 @@ snn_status CudaBackend::makePlan(snn_error *error) {
 snn_status CudaBackend::bind(bool &isUploading, snn_error *error) {
   const size_t bytes = plans[entry].workspaceBytes;
   if (snn_status status = workspace.reserve(bytes, error))
-    return status == SNN_NO_MEMORY ? failWorkspace(batching.batchRows, bytes, error) : status;
-  if (snn_status status = slots.bind(entry, batching.extents, isUploading, error))
+    return status == SNN_NO_MEMORY ? failWorkspace(batching().batchRows, bytes, error) : status;
+  if (snn_status status = slots.bind(entry, batching().extents, isUploading, error))
     return status;
   const snn_status status = uploadMirrored(error);
   isBound = status == SNN_OK;
@@ -118,7 +120,7 @@ snn_status CudaBackend::uploadMirrored(snn_error *error) {
 
 snn_status CudaBackend::downloadMirrored(snn_error *error) {
   for (const snn_slot &slot : slotsOf(artifact))
-    if (isMirrored(slot))
+    if (isMirrored(slot) && (isBound || !isOutput(slot)))
       if (snn_status status = download(slot, error))
         return status;
   return SNN_OK;
@@ -154,15 +156,18 @@ snn_status CudaBackend::launch(const Stretch &stretch, Address receipt, snn_erro
                        .shuffle_key = stretch.shuffleKey,
                        .first = stretch.first,
                        .end = stretch.end,
-                       .batch_rows = batching.batchRows,
-                       .data_rows = batching.extents.rows,
-                       .time = batching.extents.time,
+                       .batch_rows = batching().batchRows,
+                       .data_rows = batching().extents.rows,
+                       .time = batching().extents.time,
                        .schedule = plan.schedule,
                        .is_cluster = plan.team.isCluster,
-                       .tape = batching.tape};
+                       .tape = batching().tape};
   if (lossSlot)
     slots[*lossSlot] = receipt + offsetof(Receipt, lossSum);
-  if (snn_status status = kernels.launch(plan.team, arguments, slots.table(), error))
+  const snn_status status = code->launch(plan.team, arguments, slots.table(), gpu.stream(), error);
+  if (lossSlot)
+    slots.point(*lossSlot);
+  if (status != SNN_OK)
     return status;
   info = {plan.schedule, plan.team.blocks, plan.team.isCluster, info.launches + 1};
   return SNN_OK;

@@ -4,6 +4,7 @@
 #include "runtime/Backend.h"
 #include "runtime/Cuda/DeviceSlots.h"
 #include "runtime/Cuda/Kernels.h"
+#include "runtime/Support/Shared.h"
 
 namespace smallnn::runtime::cuda {
 
@@ -13,7 +14,8 @@ public:
   CudaBackend(const snn_artifact &artifact, const Slots &host, const snn_model_options &options);
   ~CudaBackend() override;
 
-  snn_status open(snn_error *error);
+  /// It shares the kernels of `sibling`, unless that is null.
+  snn_status open(const CudaBackend *sibling, snn_error *error);
 
   [[nodiscard]] double stepNs() const override { return plans[entry].stepNs; }
   [[nodiscard]] snn_run_info runInfo() const override { return info; }
@@ -28,6 +30,15 @@ public:
   void noteLoan(const snn_slot &slot) override { slots.point(slot); }
   [[nodiscard]] const void *deviceData(const snn_slot &slot) const override;
   snn_status setStream(void *stream, snn_error *error) override;
+
+  // For a launch that several models share.
+  [[nodiscard]] const Gpu &device() const { return gpu; }
+  [[nodiscard]] const Kernels &kernels() const { return *code; }
+  /// Of a slot that is neither an input nor an output.
+  [[nodiscard]] Address addressOf(const snn_slot &slot) const { return slots[slot]; }
+  /// These copy what the prepared call uses and the caller has lent on the host.
+  snn_status uploadMirrored(snn_error *error);
+  snn_status downloadMirrored(snn_error *error);
 
 private:
   struct Plan {
@@ -53,8 +64,6 @@ private:
   snn_status bind(bool &isUploading, snn_error *error);
   /// Whether the prepared call uses the slot, and the caller's array for it is on the host.
   [[nodiscard]] bool isMirrored(const snn_slot &slot) const;
-  snn_status uploadMirrored(snn_error *error);
-  snn_status downloadMirrored(snn_error *error);
   snn_status launch(const Stretch &stretch, Address receipt, snn_error *error);
   snn_status launchAndWait(std::span<Stretch> stretches, snn_error *error);
   snn_status readReceipts(std::span<Stretch> stretches, snn_error *error);
@@ -66,8 +75,8 @@ private:
   int32_t wantedBlocks;
 
   // First, so that the context outlives what is in it.
+  Shared<Kernels> code;
   Gpu gpu;
-  Kernels kernels;
   DeviceSlots slots;
   /// The copies that `upload` gave out.
   Uploads uploads;
@@ -82,7 +91,6 @@ private:
   /// The latest for each entry.
   std::array<Plan, SNN_ENTRY_PREDICT + 1> plans;
   snn_entry entry = SNN_ENTRY_INITIALIZE;
-  Batching batching;
   /// Whether the prepared call has its memory and its inputs on the device.
   bool isBound = false;
   snn_run_info info{};

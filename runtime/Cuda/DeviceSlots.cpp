@@ -1,19 +1,8 @@
 #include "runtime/Cuda/DeviceSlots.h"
 
-#include "smallnn/launch.h"
-
 #include <utility>
 
 namespace smallnn::runtime::cuda {
-namespace {
-
-/// A line of the device's caches, so that a warp's loads from the start of an array take one.
-constexpr size_t kLineBytes = 128;
-static_assert(kLineBytes % SNN_DEVICE_ALIGNMENT == 0);
-
-size_t padded(size_t bytes) { return (bytes + kLineBytes - 1) & -kLineBytes; }
-
-} // namespace
 
 snn_status Uploads::queue(std::span<snn_tensor> inputs, bool &isUploading, snn_error *error) {
   if (snn_status status = sizes.resize(inputs.size(), error))

@@ -3,8 +3,17 @@
 
 #include "runtime/Cuda/Gpu.h"
 #include "runtime/Slots.h"
+#include "smallnn/launch.h"
 
 namespace smallnn::runtime::cuda {
+
+/// Rounds up to a line of the device's caches, so that a warp's loads from the start of an array
+/// take one.
+constexpr size_t padded(size_t bytes) {
+  constexpr size_t kLineBytes = 128;
+  static_assert(kLineBytes % SNN_DEVICE_ALIGNMENT == 0);
+  return (bytes + kLineBytes - 1) & -kLineBytes;
+}
 
 /// Copies of the caller's inputs on the device.
 class Uploads {

@@ -16,6 +16,11 @@ public:
 
   /// Takes the thread's current context, or else the first device's primary one.
   snn_status open(snn_error *error);
+  /// Takes the context of `owner`, which must outlive this.
+  void join(const Gpu &owner) {
+    ordinal = owner.ordinal;
+    context = owner.context;
+  }
 
   /// Calls `body` with the context current, and then leaves the thread as it was.
   template <typename Body>

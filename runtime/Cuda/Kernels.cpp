@@ -34,6 +34,12 @@ struct Kernels::Limits {
 };
 
 snn_status Kernels::load(snn_error *error) {
+  if (snn_status status = gpu.open(error))
+    return status;
+  return gpu.within(error, [&] { return loadInContext(error); });
+}
+
+snn_status Kernels::loadInContext(snn_error *error) {
   Limits limits;
   if (snn_status status = queryLimits(limits, error))
     return status;
@@ -143,14 +149,29 @@ snn_status Kernels::measureCapacity(int32_t schedule, const Limits &limits, snn_
   return SNN_OK;
 }
 
-snn_status Kernels::launch(Team team, snn_launch &arguments, Address *slots,
+snn_status Kernels::launch(Team team, snn_launch &arguments, Address *slots, Stream stream,
                            snn_error *error) const {
   LaunchAttribute attribute;
-  const LaunchConfig config = configure(
-      team, artifact.cuda->schedules[arguments.schedule].shared_bytes, gpu.stream(), attribute);
+  const LaunchConfig config =
+      configure(team, artifact.cuda->schedules[arguments.schedule].shared_bytes, stream, attribute);
   std::array<void *, 2> values = {&arguments, slots};
   return driver().launchKernel(&config, loaded[arguments.schedule].function, values.data(), nullptr,
                                error);
+}
+
+snn_status Kernels::launchMembers(std::span<const snn_launch> members,
+                                  std::array<Address, 3> arrays, int32_t stretchCount,
+                                  Stream stream, snn_error *error) const {
+  int32_t sharedBytes = 0;
+  for (const snn_launch &member : members)
+    sharedBytes = std::max(sharedBytes, artifact.cuda->schedules[member.schedule].shared_bytes);
+  LaunchAttribute attribute;
+  LaunchConfig config = configure({}, sharedBytes, stream, attribute);
+  config.grid[1] = members.size();
+  auto &[launches, tables, stretches] = arrays;
+  std::array<void *, 4> values = {&launches, &tables, &stretches, &stretchCount};
+  return driver().launchKernel(&config, loaded[members.front().schedule].function, values.data(),
+                               nullptr, error);
 }
 
 } // namespace smallnn::runtime::cuda

@@ -100,7 +100,7 @@ void ThreadPool::serve(Worker &worker) {
     case Worker::Order::None:
       break;
     case Worker::Order::Run:
-      job.run(worker.index, barrier, this);
+      task.body(task.context, worker.index);
       finished.post();
       break;
     case Worker::Order::Exit:
@@ -122,14 +122,22 @@ void ThreadPool::barrier(void *team, int32_t index) {
 }
 
 snn_status ThreadPool::run(const Job &newJob, snn_error *error) {
-  if (snn_status status = grow(newJob.workers, error))
-    return status;
   job = newJob;
-  for (int32_t i = 1; i < job.workers; ++i)
+  const auto body = [](void *pool, int32_t index) {
+    static_cast<ThreadPool *>(pool)->job.run(index, barrier, pool);
+  };
+  return run(Task{body, this, job.workers}, error);
+}
+
+snn_status ThreadPool::run(Task newTask, snn_error *error) {
+  if (snn_status status = grow(newTask.workers, error))
+    return status;
+  task = newTask;
+  for (int32_t i = 1; i < task.workers; ++i)
     workers[i]->send(Worker::Order::Run);
-  job.run(0, barrier, this);
-  for (int32_t i = 1; i < job.workers; ++i)
-    finished.wait(/*crowded=*/job.workers > cores);
+  task.body(task.context, 0);
+  for (int32_t i = 1; i < task.workers; ++i)
+    finished.wait(/*crowded=*/task.workers > cores);
   return SNN_OK;
 }
 

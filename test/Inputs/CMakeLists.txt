@@ -1,6 +1,6 @@
 # Compiled models for the tests, in build/test/Inputs.
 add_custom_command(OUTPUT classifier.so
-  COMMAND smallnnc ${CMAKE_CURRENT_SOURCE_DIR}/classifier.mlir -o classifier.so
+  COMMAND smallnnc ${CMAKE_CURRENT_SOURCE_DIR}/classifier.mlir --ensemble -o classifier.so
   DEPENDS smallnnc classifier.mlir)
 
 # smallnn_emulated(<model> <architecture>) compiles a model for the CUDA emulator.
@@ -8,7 +8,7 @@ function(smallnn_emulated model architecture)
   add_custom_command(OUTPUT ${model}-${architecture}.so
     COMMAND ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:EmulatedNvrtc>
             $<TARGET_FILE:smallnnc> ${CMAKE_CURRENT_SOURCE_DIR}/${model}.mlir --target=cuda
-            --gpu-arch=${architecture} -o ${model}-${architecture}.so
+            --gpu-arch=${architecture} --ensemble -o ${model}-${architecture}.so
     DEPENDS smallnnc EmulatedCuda EmulatedNvrtc ${model}.mlir ../emulator/Prelude.cuh)
 endfunction()
 

@@ -257,12 +257,14 @@ Status Scheduler::run(Launch &newLaunch, const Settings &settings, AddressSpace 
   // Only the blocks that a GPU promises to run together are resident together.
   const unsigned together =
       launch->isCooperative ? launch->blocks : std::max(launch->clusterBlocks, 1U);
-  std::vector<unsigned> turns(launch->blocks / together);
+  const unsigned groups = launch->blocks / together;
+  std::vector<unsigned> turns(size_t{groups} * launch->lines);
   arrange(turns);
   for (unsigned group : turns) {
+    machine.blockIdx.y = group / groups;
     Status status = runOnDevice(memory, settings.timeoutMilliseconds, [&] {
       // A fiber inherits the floating-point mode that it starts under.
-      start(group * together, together);
+      start(group % groups * together, together);
       return runResidents();
     });
     if (status && status.code.value != kLaunchFailed.value)

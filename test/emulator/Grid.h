@@ -13,6 +13,8 @@ struct Launch {
   /// A copy of each, in words so that pointers are aligned.
   std::vector<std::vector<void *>> arguments;
   unsigned blocks;
+  /// The grid's second dimension.
+  unsigned lines = 1;
   unsigned sharedBytes;
   /// 0 if the launch has no clusters.
   unsigned clusterBlocks = 0;

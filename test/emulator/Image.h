@@ -9,6 +9,7 @@ constexpr unsigned kWarpLanes = 32;
 
 struct Index {
   unsigned x;
+  unsigned y;
 };
 
 /// One lane's part of a tensor-core product's factors, as TF32 bits.

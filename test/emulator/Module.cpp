@@ -30,11 +30,14 @@ bool pointsIntoProcess(void *word) {
 
 Status Function::configure(const runtime::cuda::LaunchConfig &config, const Settings &settings,
                            Launch &launch) const {
-  launch = {.kernel = kernel, .blocks = config.grid[0], .sharedBytes = config.sharedBytes};
-  if (launch.blocks == 0 || config.grid != std::array{launch.blocks, 1U, 1U} ||
+  launch = {.kernel = kernel,
+            .blocks = config.grid[0],
+            .lines = config.grid[1],
+            .sharedBytes = config.sharedBytes};
+  if (launch.blocks == 0 || launch.lines == 0 || launch.lines > UINT16_MAX || config.grid[2] != 1 ||
       config.block != std::array<unsigned, 3>{SNN_BLOCK_THREADS, 1, 1})
-    return failure(kInvalidValue, "a grid must be one row of blocks of {} threads",
-                   int{SNN_BLOCK_THREADS});
+    return failure(kInvalidValue, "a grid must be 1 to {} lines of blocks of {} threads",
+                   UINT16_MAX, int{SNN_BLOCK_THREADS});
   if (std::cmp_greater(launch.sharedBytes, maxSharedBytes))
     return failure(kInvalidValue, "{} bytes of shared memory, but {} has opted in to {}",
                    launch.sharedBytes, name, maxSharedBytes);

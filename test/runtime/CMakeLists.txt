@@ -11,6 +11,7 @@ add_executable(runtime-tests
   BindTest.cpp
   CheckpointTest.cpp
   CudaTest.cpp
+  EnsembleTest.cpp
   FitTest.cpp
   LibraryTest.cpp
   ModelTest.cpp

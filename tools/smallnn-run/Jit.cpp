@@ -36,6 +36,7 @@ snn_status compileFile(const Options &options, snn_model **model, snn_error *err
                                            .target = options.target,
                                            .gpu_architecture = options.gpuArchitecture,
                                            .tf32 = options.tf32,
+                                           .ensemble = options.members.has_value(),
                                            .model = options.modelOptions};
   char *messages = nullptr;
   const snn_status status = compile(reinterpret_cast<const char *>(text.data()), text.size(),

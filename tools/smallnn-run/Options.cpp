@@ -1,5 +1,7 @@
 #include "tools/smallnn-run/Options.h"
 
+#include "smallnn/ensemble.h"
+
 #include <CLI/CLI.hpp>
 
 #include <array>
@@ -9,6 +11,8 @@ namespace smallnn::run {
 namespace {
 
 constexpr int kUsageStatus = 2;
+/// In a file's name, it stands for the number of a member.
+constexpr std::string_view kMemberMark = "{}";
 
 /// CLI11's own conversion reads 010 as eight, and wraps what is out of range.
 template <typename Number>
@@ -24,6 +28,15 @@ Number parseNumber(const std::string &option, const std::string &text) {
                                             : std::is_integral_v<Number> ? "a whole number"
                                                                          : "a number"));
   return value;
+}
+
+std::vector<double> parseList(const std::string &option, const std::string &text) {
+  std::vector<double> numbers;
+  for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = text.find(',', start);
+    numbers.push_back(parseNumber<double>(option, text.substr(start, end - start)));
+  }
+  return numbers;
 }
 
 template <typename Number, typename Target>
@@ -51,8 +64,8 @@ CLI::Option *addNamed(CLI::App &app, const std::string &option, const std::strin
       const std::string name = argument.substr(0, equals);
       if (values.contains(name))
         throw CLI::ValidationError(option, "'" + name + "' is given twice");
-      if constexpr (std::is_same_v<Value, double>)
-        values[name] = parseNumber<double>(option, argument.substr(equals + 1));
+      if constexpr (std::is_same_v<Value, std::vector<double>>)
+        values[name] = parseList(option, argument.substr(equals + 1));
       else
         values[name] = argument.substr(equals + 1);
     }
@@ -107,7 +120,42 @@ void checkApplies(const CLI::Option &option, const Options &options) {
     throw CLI::ValidationError(option.get_name(), "needs --target=cuda");
 }
 
+void checkMembers(const Options &options) {
+  if (options.members > size_t{SNN_MAX_MEMBERS})
+    throw CLI::ValidationError("--members", "must be at most " + std::to_string(SNN_MAX_MEMBERS));
+  for (const auto &[name, values] : options.hyperparameters)
+    if (values.size() > 1 && values.size() != options.members)
+      throw CLI::ValidationError("--set", "'" + name + "' has " + std::to_string(values.size()) +
+                                              " values, which takes as many --members");
+  const auto requireMark = [&](const char *option, const std::string &path) {
+    if (options.members > 1U && path.find(kMemberMark) == std::string::npos)
+      throw CLI::ValidationError(option, "needs {} in '" + path + "', for each member's number");
+  };
+  if (options.save)
+    requireMark("--save", *options.save);
+  for (const auto &[name, path] : options.predictions)
+    requireMark("--predict", path);
+}
+
 } // namespace
+
+Options Options::forMember(size_t index) const {
+  Options own = *this;
+  own.modelOptions.seed += index;
+  for (auto &[name, values] : own.hyperparameters)
+    values = std::vector{values[index % values.size()]};
+  const auto fill = [number = std::to_string(index)](std::string &path) {
+    for (size_t at = 0; (at = path.find(kMemberMark, at)) != std::string::npos;)
+      path.replace(at, kMemberMark.size(), number);
+  };
+  for (Files *files : {&own.inputs, &own.validation, &own.predictions})
+    for (auto &[name, path] : *files)
+      fill(path);
+  for (std::optional<std::string> *path : {&own.save, &own.resume, &own.weights})
+    if (*path)
+      fill(**path);
+  return own;
+}
 
 std::optional<int> parseOptions(int argc, char **argv, Options &options) {
   CLI::App app("Trains, evaluates and runs a smallnn model on .npy files.", "smallnn-run");
@@ -134,7 +182,11 @@ std::optional<int> parseOptions(int argc, char **argv, Options &options) {
   const std::array compilerOptions = addCompilerOptions(app, options);
   addCount<int32_t>(app, "--blocks", options.modelOptions.blocks, 0,
                     "The CUDA blocks to run on (default: 0, chosen for each call)");
-  addNamed(app, "--set", "NAME=VALUE", options.hyperparameters, "Set a hyperparameter, such as lr");
+  addNamed(app, "--set", "NAME=VALUE", options.hyperparameters,
+           "Set a hyperparameter, such as lr; a list with commas has a value for each member");
+  auto *members = addCount<size_t>(
+      app, "--members", options.members, 1,
+      "Train this many models, with consecutive seeds; {} in a file's name is a member's number");
   addPath(app, "--save", options.save, "Write checkpoints to this safetensors file")->needs(epochs);
   auto *weights =
       addPath(app, "--weights", options.weights, "Load only the parameters of a safetensors file");
@@ -143,13 +195,15 @@ std::optional<int> parseOptions(int argc, char **argv, Options &options) {
   addNamed(app, "--predict", "OUTPUT=FILE", options.predictions,
            "Write an output for the --input rows, after any training");
   app.add_flag("--check-gradients", options.checkGradients,
-               "Check one batch's gradients against float64 and finite differences");
-  app.add_flag("--describe", options.describe, "List the model's slots");
+               "Check one batch's gradients against float64 and finite differences")
+      ->excludes(members);
+  app.add_flag("--describe", options.describe, "List the model's slots")->excludes(members);
 
   try {
     app.parse(argc, argv);
     for (const CLI::Option *option : compilerOptions)
       checkApplies(*option, options);
+    checkMembers(options);
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : kUsageStatus;
   }

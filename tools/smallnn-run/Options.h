@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace smallnn::run {
 
@@ -22,7 +23,9 @@ struct Options {
   Files inputs;
   Files validation;
   Files predictions;
-  std::map<std::string, double> hyperparameters;
+  /// One value, or one for each member.
+  std::map<std::string, std::vector<double>> hyperparameters;
+  std::optional<size_t> members;
   std::optional<int64_t> epochs;
   int64_t batchRows = 64;
   bool shuffle = true;
@@ -33,6 +36,8 @@ struct Options {
   bool describe = false;
 
   [[nodiscard]] bool isSource() const { return model.ends_with(".mlir"); }
+  /// With that member's seed, hyperparameters and files.
+  [[nodiscard]] Options forMember(size_t index) const;
 };
 
 /// Returns an exit status if the program is done: after --help, or a mistake that it has printed.

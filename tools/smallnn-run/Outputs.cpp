@@ -42,26 +42,31 @@ private:
 
 } // namespace
 
-snn_status checkOutputs(const snn_artifact &artifact, const Options &options, snn_error *error) {
+snn_status checkOutputs(const snn_artifact &artifact, std::span<const Options> members,
+                        snn_error *error) {
   Claims claims;
-  claims.add(options.model, "the model");
-  claims.add(options.weights, "--weights");
-  for (const auto &[name, path] : options.inputs)
-    claims.add(path, "--input");
-  for (const auto &[name, path] : options.validation)
-    claims.add(path, "--validation");
-  if (options.save)
-    if (snn_status status = claims.addOutput(*options.save, "--save", error))
-      return status;
-  // After --save, which may carry on in the file that it resumes from.
-  claims.add(options.resume, "--resume");
-
-  for (const auto &[name, path] : options.predictions) {
-    const snn_slot *slot = nullptr;
-    if (snn_status status = findSlot(artifact, SNN_ROLE_OUTPUT, name.c_str(), slot, error))
-      return locate(status, "--predict", error);
-    if (snn_status status = claims.addOutput(path, "--predict", error))
-      return status;
+  for (const Options &options : members) {
+    claims.add(options.model, "the model");
+    claims.add(options.weights, "--weights");
+    for (const auto &[name, path] : options.inputs)
+      claims.add(path, "--input");
+    for (const auto &[name, path] : options.validation)
+      claims.add(path, "--validation");
+    // --save may carry on in the file that it resumes from.
+    if (options.resume && (!options.save || resolve(*options.resume) != resolve(*options.save)))
+      claims.add(options.resume, "--resume");
+  }
+  for (const Options &options : members) {
+    if (options.save)
+      if (snn_status status = claims.addOutput(*options.save, "--save", error))
+        return status;
+    for (const auto &[name, path] : options.predictions) {
+      const snn_slot *slot = nullptr;
+      if (snn_status status = findSlot(artifact, SNN_ROLE_OUTPUT, name.c_str(), slot, error))
+        return locate(status, "--predict", error);
+      if (snn_status status = claims.addOutput(path, "--predict", error))
+        return status;
+    }
   }
   return SNN_OK;
 }

@@ -2,44 +2,14 @@
 
 #include "tools/smallnn-run/Console.h"
 #include "tools/smallnn-run/Evaluate.h"
+#include "tools/smallnn-run/Signals.h"
 
-#include <chrono>
 #include <cmath>
-#include <csignal>
 
 namespace smallnn::run {
 namespace {
 
 using namespace runtime;
-using Clock = std::chrono::steady_clock;
-
-constexpr std::chrono::seconds kSaveInterval(3);
-
-volatile std::sig_atomic_t caughtSignal = 0;
-
-/// While it lives, SIGINT and SIGTERM are noted in `caughtSignal`; they take effect when it dies.
-class DeferredSignals {
-public:
-  DeferredSignals() : interrupt(defer(SIGINT)), terminate(defer(SIGTERM)) {}
-  ~DeferredSignals() {
-    std::signal(SIGINT, interrupt);
-    std::signal(SIGTERM, terminate);
-    if (caughtSignal != 0)
-      std::raise(caughtSignal);
-  }
-
-private:
-  static sighandler_t defer(int number) {
-    const sighandler_t previous = std::signal(number, [](int caught) { caughtSignal = caught; });
-    // A shell has its background jobs ignore SIGINT.
-    if (previous == SIG_IGN)
-      std::signal(number, SIG_IGN);
-    return previous;
-  }
-
-  sighandler_t interrupt;
-  sighandler_t terminate;
-};
 
 class Trainer {
 public:
@@ -52,7 +22,7 @@ public:
     if (snn_status status = snn_model_upload(model, uploaded.data(), uploaded.size(), error))
       return status;
     Clock::time_point lastSave = Clock::now();
-    while (snn_model_progress(model).epochs < epochs && caughtSignal == 0) {
+    while (snn_model_progress(model).epochs < epochs && !isInterrupted()) {
       if (options.save && Clock::now() - lastSave >= kSaveInterval) {
         if (snn_status status = save(error))
           return status;
@@ -61,7 +31,7 @@ public:
       if (snn_status status = runEpoch(error))
         return status;
     }
-    if (caughtSignal != 0)
+    if (isInterrupted())
       print(fmt::format("interrupted after {} steps\n", snn_model_progress(model).steps));
     if (!options.save)
       return SNN_OK;
@@ -76,25 +46,13 @@ private:
     return snn_model_save(model, options.save->c_str(), SNN_CHECKPOINT, error);
   }
 
-  [[nodiscard]] std::string label(int64_t epoch) const {
-    return fmt::format("epoch {:{}}/{}", epoch, std::to_string(epochs).size(), epochs);
-  }
-
   static bool onProgress(const snn_progress *progress, void *context) {
     Trainer &self = *static_cast<Trainer *>(context);
     const auto rowsDone = static_cast<double>(progress->rows_done);
-    self.bar.draw(self.label(progress->epochs + 1), rowsDone / static_cast<double>(progress->rows),
+    self.bar.draw(epochLabel(progress->epochs + 1, self.epochs),
+                  rowsDone / static_cast<double>(progress->rows),
                   Score{progress->loss_sum / rowsDone}.text());
-    return caughtSignal == 0 && std::isfinite(progress->loss_sum);
-  }
-
-  static snn_status requireFinite(const char *what, double loss, int64_t epoch, snn_error *error) {
-    if (std::isfinite(loss))
-      return SNN_OK;
-    return fail(
-        error, SNN_BAD_DATA,
-        "the {} is {} in epoch {}, which is not saved; try a lower --set lr=, or scale the data",
-        what, std::isnan(loss) ? "NaN" : "infinite", epoch);
+    return !isInterrupted() && std::isfinite(progress->loss_sum);
   }
 
   snn_status runEpoch(snn_error *error) {
@@ -118,7 +76,8 @@ private:
     if (snn_status status = requireFinite("loss", score.loss, epoch, error))
       return status;
 
-    std::string line = fmt::format("{}  {:.3f} s  {}", label(epoch), elapsed.count(), score.text());
+    std::string line =
+        fmt::format("{}  {:.3f} s  {}", epochLabel(epoch, epochs), elapsed.count(), score.text());
     if (!validation.empty()) {
       if (snn_status status = evaluate(model, validation, options.batchRows, score, error))
         return status;
@@ -142,6 +101,34 @@ private:
 
 } // namespace
 
+snn_status restore(snn_model *model, const Options &options, snn_error *error) {
+  if (options.resume)
+    return snn_model_restore(model, options.resume->c_str(), SNN_CHECKPOINT, error);
+  return options.weights ? snn_model_restore(model, options.weights->c_str(), SNN_WEIGHTS, error)
+                         : SNN_OK;
+}
+
+snn_status setHyperparameters(snn_model *model, const Options &options, snn_error *error) {
+  for (const auto &[name, values] : options.hyperparameters)
+    if (snn_status status =
+            snn_model_set_hyperparameter(model, name.c_str(), values.front(), error))
+      return locate(status, "--set", error);
+  return SNN_OK;
+}
+
+std::string epochLabel(int64_t epoch, int64_t epochs) {
+  return fmt::format("epoch {:{}}/{}", epoch, std::to_string(epochs).size(), epochs);
+}
+
+snn_status requireFinite(const char *what, double loss, int64_t epoch, snn_error *error) {
+  if (std::isfinite(loss))
+    return SNN_OK;
+  return fail(
+      error, SNN_BAD_DATA,
+      "the {} is {} in epoch {}, which is not saved; try a lower --set lr=, or scale the data",
+      what, std::isnan(loss) ? "NaN" : "infinite", epoch);
+}
+
 snn_status train(snn_model *model, const DataSet &data, const DataSet &validation, int64_t epochs,
                  const Options &options, snn_error *error) {
   const snn_progress progress = snn_model_progress(model);
@@ -160,12 +147,8 @@ snn_status train(snn_model *model, const DataSet &data, const DataSet &validatio
     print(fmt::format("nothing to train: --epochs {} counts those already done\n", epochs));
   }
 
-  const DeferredSignals signals;
-  const snn_status status = Trainer(model, data, validation, epochs, options).run(error);
-  // The signal must not hide a failure, such as that of the save.
-  if (status != SNN_OK)
-    caughtSignal = 0;
-  return status;
+  return withDeferredSignals(
+      [&] { return Trainer(model, data, validation, epochs, options).run(error); });
 }
 
 } // namespace smallnn::run

@@ -1,5 +1,6 @@
 #include "tools/smallnn-run/Console.h"
 #include "tools/smallnn-run/Describe.h"
+#include "tools/smallnn-run/Ensemble.h"
 #include "tools/smallnn-run/Evaluate.h"
 #include "tools/smallnn-run/Jit.h"
 #include "tools/smallnn-run/Outputs.h"
@@ -22,16 +23,6 @@ snn_status openModel(const Options &options, snn_model **model, snn_error *error
   if (options.modelOptions.blocks > 0 && snn_model_describe(*model)->isa != SNN_ISA_CUDA)
     return fail(error, SNN_BAD_ARGUMENT, "--blocks: {} runs on the CPU, which takes --threads",
                 options.model);
-  if (options.resume)
-    if (snn_status status =
-            snn_model_restore(*model, options.resume->c_str(), SNN_CHECKPOINT, error))
-      return status;
-  if (options.weights)
-    if (snn_status status = snn_model_restore(*model, options.weights->c_str(), SNN_WEIGHTS, error))
-      return status;
-  for (const auto &[name, value] : options.hyperparameters)
-    if (snn_status status = snn_model_set_hyperparameter(*model, name.c_str(), value, error))
-      return locate(status, "--set", error);
   return SNN_OK;
 }
 
@@ -47,13 +38,17 @@ snn_status printScore(snn_model *model, const DataSet &data, const char *prefix,
 }
 
 snn_status runModel(snn_model *model, const Options &options, snn_error *error) {
+  if (snn_status status = restore(model, options, error))
+    return status;
+  if (snn_status status = setHyperparameters(model, options, error))
+    return status;
   const snn_artifact &artifact = *snn_model_describe(model);
   const bool predicts = !options.predictions.empty();
   const bool hasTask = options.epochs || predicts || options.checkGradients;
   if (options.describe || (!hasTask && options.inputs.empty() && options.validation.empty()))
     describe(model);
 
-  if (snn_status status = checkOutputs(artifact, options, error))
+  if (snn_status status = checkOutputs(artifact, {&options, 1}, error))
     return status;
   DataSet data("--input");
   if (snn_status status = data.read(artifact, options.inputs, error))
@@ -91,7 +86,8 @@ int main(int argc, char **argv) {
   snn_error error;
   snn_status status = openModel(options, &model, &error);
   if (status == SNN_OK)
-    status = runModel(model, options, &error);
+    status =
+        options.members ? runEnsemble(model, options, &error) : runModel(model, options, &error);
   snn_model_destroy(model);
   if (status == SNN_OK)
     return 0;

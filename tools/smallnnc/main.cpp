@@ -54,6 +54,8 @@ Arguments parseArguments(int argc, char **argv) {
                  clEnumValN(SNN_ENTRY_GRADIENTS, "gradients", "Loss and gradients"),
                  clEnumValN(SNN_ENTRY_EVALUATE, "evaluate", "Loss"),
                  clEnumValN(SNN_ENTRY_PREDICT, "predict", "Outputs")));
+  static cl::opt<bool> ensemble("ensemble", cl::desc("Add code that trains many copies at once"),
+                                cl::cat(category));
   static cl::opt<std::string> emit("emit", cl::value_desc("STAGE"), cl::desc(kEmitHelp),
                                    cl::cat(category));
   static cl::opt<bool> report("report", cl::desc("Print flops, bytes, phases and the time floor"),
@@ -75,6 +77,7 @@ Arguments parseArguments(int argc, char **argv) {
            .cpu = cpu,
            .tf32 = tf32,
            .entries = entries.getBits() != 0 ? entries.getBits() : kDefaults.entries,
+           .ensemble = ensemble,
            .emit = emit,
            .reportRows = batchSize,
            .verify = verify}};

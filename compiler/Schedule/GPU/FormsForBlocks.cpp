@@ -59,4 +59,16 @@ SmallVector<Form> formsForBlocks(const Demand &demand, kernel::TargetAttr target
   return {few, many};
 }
 
+SmallVector<Form> formsForOneBlock(const Demand &demand, kernel::TargetAttr target) {
+  SmallVector<Form> forms;
+  if (int64_t rows = rowsOnChip(demand, demand.stateBytes, kTileRows, target);
+      rows > 0 && demand.reductions <= kShortCodeReductions)
+    forms.push_back(
+        {.maxRows = rows, .rowCapacity = rows, .typicalRows = rows / 4, .isResident = true});
+  int64_t tile = rowsOnChip(demand, demand.parameterBytes, kTileRows, target);
+  tile = std::max(tile, kSmallTileRows);
+  forms.push_back({.rowCapacity = tile, .typicalRows = tile});
+  return forms;
+}
+
 } // namespace smallnn

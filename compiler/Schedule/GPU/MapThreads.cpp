@@ -15,7 +15,9 @@ namespace {
 double priceOfCode(kernel::ScheduleOp schedule) {
   if (schedule.getKind() == prim::EntryKind::Initialize)
     return 1000;
-  return schedule.getKind() == prim::EntryKind::Train ? 2 : 16;
+  return llvm::is_contained({prim::EntryKind::Train, prim::EntryKind::Ensemble}, schedule.getKind())
+             ? 2
+             : 16;
 }
 
 /// Groups the nests that depend on each other. Within a phase, those are single-threaded.

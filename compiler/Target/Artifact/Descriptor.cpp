@@ -14,7 +14,7 @@ namespace smallnn::artifact {
 static_assert(prim::Extent(prim::Symbol::Rows).encoded() == SNN_ROWS &&
               prim::Extent(prim::Symbol::Time).encoded() == SNN_TIME &&
               static_cast<int>(prim::Role::LossSum) == SNN_ROLE_LOSS_SUM &&
-              static_cast<int>(prim::EntryKind::Predict) == SNN_ENTRY_PREDICT);
+              static_cast<int>(prim::EntryKind::Ensemble) == SNN_ENTRY_ENSEMBLE);
 
 std::string runFunctionName(kernel::ScheduleOp schedule) {
   std::string name = stringifyEntryKind(schedule.getKind()).str();

@@ -208,15 +208,27 @@ void writeKernels(Text &out, ModuleOp module) {
     entries[schedule.getKind()].emplace_back(number, schedule);
   for (auto &[kind, schedules] : entries) {
     out.line(R"(extern "C" __global__ void __launch_bounds__(SNN_BLOCK_THREADS, 1))");
-    out.scope(fmt::format("{}(const __grid_constant__ snn_launch launch, "
-                          "const __grid_constant__ Slots slots)",
-                          kernelName(kind)),
-              [&] {
-                for (auto [number, schedule] : schedules) {
-                  out.line("if (launch.schedule == {})", number);
-                  out.line("  return {}(launch, slots);", artifact::runFunctionName(schedule));
-                }
-              });
+    auto dispatch = [&] {
+      for (auto [number, schedule] : schedules) {
+        out.line("if (launch.schedule == {})", number);
+        out.line("  return {}(launch, slots);", artifact::runFunctionName(schedule));
+      }
+    };
+    auto runMember = [&] {
+      out.line("const Slots &slots = tables[blockIdx.y];");
+      out.scope("run_member(launches[blockIdx.y], slots.loss_sum, stretches + blockIdx.y * count, "
+                "count, [&](const snn_launch &launch)",
+                dispatch, "});");
+    };
+    if (kind == prim::EntryKind::Ensemble)
+      out.scope(kernelName(kind) + "(const snn_launch *__restrict__ launches, "
+                                   "const Slots *__restrict__ tables, "
+                                   "snn_member_stretch *stretches, int count)",
+                runMember);
+    else
+      out.scope(kernelName(kind) + "(const __grid_constant__ snn_launch launch, "
+                                   "const __grid_constant__ Slots slots)",
+                dispatch);
     out.blank();
   }
 }

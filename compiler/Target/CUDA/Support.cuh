@@ -201,3 +201,27 @@ DEVICE void write_result(const snn_launch &launch, i64 steps_done, const Fault *
   }
   *launch.result = result;
 }
+
+// Ensembles -------------------------------------------------------------------------------------
+
+/// Runs one member's stretches. The grid is one block wide, so that each member is a team of one.
+template <typename Run>
+DEVICE void run_member(snn_launch launch, double *loss_sum, snn_member_stretch *stretch, int count,
+                       Run run) {
+#pragma unroll 1
+  for (; count > 0 && stretch->first < stretch->end; --count, ++stretch) {
+    launch.first = stretch->first;
+    launch.end = stretch->end;
+    launch.shuffle_key = stretch->shuffle_key;
+    launch.result = &stretch->result;
+    if (threadIdx.x == 0)
+      *loss_sum = stretch->loss_sum;
+    __syncthreads();
+    run(launch);
+    __syncthreads();
+    if (threadIdx.x == 0)
+      stretch->loss_sum = *loss_sum;
+    if (stretch->result.fault != SNN_NO_FAULT)
+      return;
+  }
+}

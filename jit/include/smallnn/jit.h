@@ -22,6 +22,8 @@ typedef struct snn_compile_options {
   int32_t gpu_architecture;
   /* CUDA: as smallnnc's --tf32. */
   bool tf32;
+  /* As smallnnc's --ensemble. */
+  bool ensemble;
   snn_model_options model;
 } snn_compile_options;
 

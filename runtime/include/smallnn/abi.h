@@ -20,7 +20,8 @@ enum {
   SNN_TIME = -2,
   /* The `row` of a fault that asks for the step again, with a longer `tape`. */
   SNN_TAPE_IS_FULL = -2,
-  SNN_FIRST_TAPE = 32
+  SNN_FIRST_TAPE = 32,
+  SNN_PACK_MEMBERS = 16
 };
 
 /* A bool takes one byte. */
@@ -42,7 +43,11 @@ typedef enum snn_entry {
   SNN_ENTRY_TRAIN,      /* loss, gradients and update */
   SNN_ENTRY_GRADIENTS,  /* loss and gradients as in training; changes no state */
   SNN_ENTRY_EVALUATE,   /* loss, without dropout */
-  SNN_ENTRY_PREDICT     /* outputs, without dropout */
+  SNN_ENTRY_PREDICT,    /* outputs, without dropout */
+  /* Trains several copies of the model, and writes no outputs. On the CPU, every slot's array has
+   * one more axis, last, of SNN_PACK_MEMBERS, and a fault of one member stops them all. On CUDA,
+   * see smallnn/launch.h. */
+  SNN_ENTRY_ENSEMBLE
 } snn_entry;
 
 /* The instructions that an artifact needs. */

@@ -52,4 +52,16 @@ typedef struct snn_launch {
   long long tape;
 } snn_launch;
 
+/* The kernel of SNN_ENTRY_ENSEMBLE runs one block for each member, along the grid's second
+ * dimension. It takes three device pointers and an int: an `snn_launch` for each member, a table of
+ * slots for each, `count` of these for each, and `count`. A member runs its own in order, each in
+ * place of the launch's fields of the same names, and stops at an empty one or after a fault. */
+typedef struct snn_member_stretch {
+  long long first;
+  long long end;
+  unsigned long long shuffle_key;
+  double loss_sum; /* before and after; it passes through the member's slot */
+  snn_launch_result result;
+} snn_member_stretch;
+
 #endif

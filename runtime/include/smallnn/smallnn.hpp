@@ -3,6 +3,7 @@
 #ifndef SMALLNN_SMALLNN_HPP
 #define SMALLNN_SMALLNN_HPP
 
+#include "smallnn/ensemble.h"
 #include "smallnn/smallnn.h"
 
 #include <initializer_list>
@@ -67,6 +68,10 @@ public:
   static Result<Model> loadBytes(std::span<const std::byte> bytes,
                                  const snn_model_options &options = {}) {
     return adopt(query<snn_model *>(snn_model_load_bytes, bytes.data(), bytes.size(), &options));
+  }
+
+  [[nodiscard]] Result<Model> spawn(const snn_model_options &options = {}) const {
+    return adopt(query<snn_model *>(snn_model_spawn, handle(), &options));
   }
 
   [[nodiscard]] snn_model *handle() const { return owner.get(); }
@@ -144,6 +149,8 @@ public:
   }
 
 private:
+  friend Result<> fitEnsemble(std::span<snn_member> members, const snn_ensemble_options &options);
+
   template <typename Function, typename... Arguments>
   static Result<> command(Function function, Arguments... arguments) {
     snn_error error;
@@ -168,6 +175,10 @@ private:
 
   std::unique_ptr<snn_model, decltype(&snn_model_destroy)> owner;
 };
+
+inline Result<> fitEnsemble(std::span<snn_member> members, const snn_ensemble_options &options) {
+  return Model::command(snn_ensemble_fit, members.data(), members.size(), &options);
+}
 
 } // namespace smallnn
 
