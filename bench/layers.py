@@ -6,7 +6,7 @@ Shapes are those of one row. Parameters have PyTorch's names, layouts and distri
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Residual(Layer):
 
 @dataclass(frozen=True)
 class Activation(Layer):
-    function: Literal["relu", "tanh", "softmax"]
+    function: Literal["relu", "tanh", "sigmoid", "gelu", "silu", "softmax"]
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,8 @@ class Dropout(Layer):
 
 @dataclass(frozen=True)
 class Flatten(Layer):
+    has_channels: bool = True  # which JAX keeps last
+
     def cost(self, shape: Shape) -> Cost:
         return Cost((math.prod(shape),))
 
@@ -106,6 +108,14 @@ class LastStep(Layer):
 
     def cost(self, shape: Shape) -> Cost:
         return Cost(shape[:1])
+
+
+@dataclass(frozen=True)
+class MeanOverTime(Layer):
+    """Of [time, features]."""
+
+    def cost(self, shape: Shape) -> Cost:
+        return Cost(shape[1:])
 
 
 @dataclass(frozen=True)
@@ -122,7 +132,7 @@ class Linear(Layer):
 
 @dataclass(frozen=True)
 class Norm(Layer):
-    kind: Literal["batch", "layer"]
+    kind: Literal["batch", "batch1d", "layer"]
     features: int
 
     def initialize(self, rng: np.random.Generator) -> Arrays:
@@ -222,34 +232,47 @@ class CausalAttention(Layer):
 
 @dataclass(frozen=True)
 class Recurrent(Layer):
-    """Takes [time, inputs] through cells of four gates, and gives the last hidden state."""
+    """Takes [time, inputs] through gated cells, and gives the last hidden state."""
 
     inputs: int
     features: int
     layers: int = 1
+    gates: ClassVar[int] = 4
 
     def _widths(self) -> list[int]:
         return [self.inputs] + [self.features] * (self.layers - 1)
 
     def _cell(self, rng: np.random.Generator, inputs: int) -> Arrays:
-        width, gates = self.features, 4 * self.features
+        width, gates = self.features, self.gates * self.features
         weights = {"weight_ih": (gates, inputs), "weight_hh": (gates, width)}
         return _uniform(rng, width, **weights, bias_ih=(gates,), bias_hh=(gates,))
 
     def cost(self, shape: Shape) -> Cost:
-        gates = shape[0] * 4 * self.features
+        gates = shape[0] * self.gates * self.features
         others = gates * self.features * (2 * self.layers - 1)
         return Cost((self.features,), gates * self.inputs, others)
 
 
 @dataclass(frozen=True)
-class Lstm(Recurrent):
+class Stacked(Recurrent):
+    """One of PyTorch's layers."""
+
     def initialize(self, rng: np.random.Generator) -> Arrays:
         return {
-            f"lstm.{name}_l{i}": value
+            f"cells.{name}_l{i}": value
             for i, inputs in enumerate(self._widths())
             for name, value in self._cell(rng, inputs).items()
         }
+
+
+@dataclass(frozen=True)
+class Lstm(Stacked):
+    pass
+
+
+@dataclass(frozen=True)
+class Gru(Stacked):
+    gates = 3
 
 
 @dataclass(frozen=True)

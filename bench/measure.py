@@ -64,7 +64,10 @@ def time_engines(
     for _ in range(rounds):
         for worker, times in [*rounds_us.items()]:
             with turn_of(worker):
-                times.append(1e6 * worker.time_epoch(seconds / rounds) / workload.steps_per_epoch)
+                # A short batch counts as its share of a step.
+                missing = worker.engine.cuts_rows * workload.rows_cut / workload.batch_rows
+                steps = workload.steps_per_epoch - missing
+                times.append(1e6 * worker.time_epoch(seconds / rounds) / steps)
     timings = {}
     for worker, times in rounds_us.items():
         losses, compile_seconds = starts[worker]
@@ -77,6 +80,7 @@ def measure_limits(workload: Workload, settings: Settings) -> Limits:
     footprint = math.ceil((workload.state_bytes + workload.batch_bytes) / settings.threads)
     output = subprocess.check_output([settings.build / "bin" / "smallnn-peak", str(footprint)])
     flop_rate, byte_rate = (float(rate) * settings.threads for rate in output.split())
+    flop_rate *= 4 / np.dtype(workload.precision).itemsize
     traffic = (2 if workload.loss else 1) * workload.state_bytes + workload.batch_bytes
     floor = max(workload.flops / flop_rate, traffic / byte_rate)
     return Limits(flop_rate / 1e9, byte_rate / 1e9, floor * 1e6)

@@ -1,8 +1,10 @@
 """Compares measurements, and lays them out as a table."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from bench.engines import PEERS, Engine
 from bench.measure import Limits, Timing
@@ -57,13 +59,24 @@ def compare(
     )
 
 
+def read_peers(path: Path, threads: int) -> dict[str, dict[Engine, Timing]]:
+    """By workload, from a saved run."""
+    run = json.loads(path.read_text())
+    if run["threads"] != threads:
+        raise ValueError(f"{path} was timed with --threads {run['threads']}, not {threads}")
+    return {
+        result["workload"]: {PEERS[name]: Timing(**x) for name, x in result["peers"].items()}
+        for result in run["results"]
+    }
+
+
 def format_number(value: float) -> str:
     """To three figures, without an exponent."""
     return f"{value:,.{max(0, 2 - math.floor(math.log10(value or 1)))}f}"
 
 
 def format_line(workload: str, engine: str, cells: Sequence[str]) -> str:
-    return f"{workload:<18}{engine:<16}" + "".join(f"{cell:>10}" for cell in cells)
+    return f"{workload:<20}{engine:<16}" + "".join(f"{cell:>10}" for cell in cells)
 
 
 def format_result(result: Result, previous: Result | None) -> str:

@@ -1,7 +1,7 @@
 """What is timed: a network, with its data and initial parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ from bench.binding import Arrays
 from bench.layers import Convolution, Dropout, Kinetics, Layer, Sequential
 
 LEARNING_RATE = 1e-3
+IMAGE_PEERS = ("torch", "nhwc", "jax")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,14 @@ class Workload:
     peers: Sequence[str] = ("torch", "jax")
     tolerance: float = 1e-5  # of a first loss, relative to another engine's
     precision: Literal["float32", "float64"] = "float32"
+
+    def for_solver(self, solver: Kinetics) -> "Workload":
+        """Adaptive solvers choose different steps, and PyTorch has no stiff one."""
+        return replace(
+            self,
+            peers=("jax",) if solver.method == "stiff" else self.peers,
+            tolerance=self.tolerance if solver.method == "rk4" else 10 * solver.rtol,
+        )
 
     @property
     def network(self) -> Sequential:
@@ -64,6 +73,11 @@ class Workload:
     @property
     def steps_per_epoch(self) -> int:
         return len(self.data[self.features[0]]) // self.batch_rows
+
+    @property
+    def rows_cut(self) -> int:
+        """From the end of the data, to make the last batch short."""
+        return (self.batch_rows + 1) // 3
 
     @property
     def batched_data(self) -> Arrays:

@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from bench import networks
 from bench.binding import Arrays
+from bench.generator import generate
 from bench.layers import (
     Activation,
     BurgersResidual,
@@ -24,11 +25,10 @@ from bench.layers import (
     Sequential,
 )
 from bench.networks import RELU, TANH, mlp
-from bench.workload import Workload
+from bench.workload import IMAGE_PEERS, Workload
 
 MODELS = Path(__file__).with_name("models")
 VOCABULARY, WORDS, TOPICS = 10_000, 80, 5
-_IMAGE_PEERS = ("torch", "nhwc", "jax")
 
 
 def labelled(rng: Generator, classes: int, *shape: int) -> Arrays:
@@ -99,24 +99,24 @@ def text_lstm(batch_rows: int, rows: int, name: str, rng: Generator) -> Workload
 
 def lenet5(name: str, rng: Generator) -> Workload:
     data = labelled(rng, 10, 4096, 1, 28, 28)
-    return Workload(name, networks.lenet5(), "cross_entropy", data, 128, peers=_IMAGE_PEERS)
+    return Workload(name, networks.lenet5(), "cross_entropy", data, 128, peers=IMAGE_PEERS)
 
 
 def policy_train(name: str, rng: Generator) -> Workload:
     data = labelled(rng, 4, 1024, 1, 4, 4)
-    return Workload(name, networks.policy(), "cross_entropy", data, 32, peers=_IMAGE_PEERS)
+    return Workload(name, networks.policy(), "cross_entropy", data, 32, peers=IMAGE_PEERS)
 
 
 def policy_infer(name: str, rng: Generator) -> Workload:
     layers = [*networks.policy(), Activation("softmax")]
     data = {"x": rng.standard_normal((256, 1, 4, 4), np.float32)}
-    peers = (*_IMAGE_PEERS, "onnx")
+    peers = (*IMAGE_PEERS, "onnx")
     return Workload(name, layers, None, data, 1, engines=("python-step", "c"), peers=peers)
 
 
 def batch_norm_cnn(name: str, rng: Generator) -> Workload:
     data = labelled(rng, 10, 800, 1, 28, 28)
-    return Workload(name, networks.batch_norm_cnn(), "cross_entropy", data, 100, peers=_IMAGE_PEERS)
+    return Workload(name, networks.batch_norm_cnn(), "cross_entropy", data, 100, peers=IMAGE_PEERS)
 
 
 def tcn(name: str, rng: Generator) -> Workload:
@@ -139,16 +139,8 @@ def ude(method: Any, batch_rows: int, name: str, rng: Generator) -> Workload:
     layer = Kinetics(Sequential(mlp([11, 32, 7], TANH)), 11, 1e4 if is_stiff else 3, method)
     x = rng.random((max(64 // batch_rows, 1) * batch_rows, layer.species))
     y = x[:, None] * np.linspace(1, 0.5, layer.saves)[:, None]
-    return Workload(
-        name,
-        [layer],
-        "mse",
-        {"x": x.astype(precision), "y": y.astype(precision)},
-        batch_rows,
-        peers=("jax",) if is_stiff else ("torch", "jax"),
-        tolerance=1e-5 if method == "rk4" else 10 * layer.rtol,
-        precision=precision,
-    )
+    data = {"x": x.astype(precision), "y": y.astype(precision)}
+    return Workload(name, [layer], "mse", data, batch_rows, precision=precision).for_solver(layer)
 
 
 def burgers(name: str, rng: Generator) -> Workload:
@@ -191,6 +183,7 @@ GRID = [f"mlp{width}_b{rows}" for width in (7, 50, 100, 512) for rows in (1, 32,
 GROUPS = {name: [*family] for name, family in FAMILIES.items()}
 GROUPS["trajectories"] = [f"ude_{method}_b4096" for method in _METHODS]
 GROUPS |= {"named": [*NAMED], "grid": GRID, "all": [*NAMED, *GRID]}
+PATTERNS = ["mlp<WIDTH>_b<BATCH>", "ude_<METHOD>_b<BATCH>", "seed<N>", "seeds<FIRST>-<LAST>"]
 
 
 def select(name: str) -> list[Callable[[], Workload]]:
@@ -204,5 +197,9 @@ def select(name: str) -> list[Callable[[], Workload]]:
         return [partial(square_mlp, int(match[1]), int(match[2]), name, rng)]
     if match := re.fullmatch(rf"ude_({'|'.join(_METHODS)})_b([1-9]\d*)", name):
         return [partial(ude, match[1], int(match[2]), name, rng)]
-    choices = ", ".join([*NAMED, "mlp<WIDTH>_b<BATCH>", "ude_<METHOD>_b<BATCH>", *GROUPS])
+    if match := re.fullmatch(r"seed(\d+)(?:_[a-z]\w+)?", name):
+        return [partial(generate, int(match[1]))]
+    if (match := re.fullmatch(r"seeds(\d+)-(\d+)", name)) and int(match[1]) <= int(match[2]):
+        return [partial(generate, seed) for seed in range(int(match[1]), int(match[2]) + 1)]
+    choices = ", ".join([*NAMED, *PATTERNS, *GROUPS])
     raise ValueError(f"there is no workload '{name}'; choose from {choices}")

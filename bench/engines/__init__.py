@@ -18,6 +18,7 @@ class Settings:
     cpu: str = "native"
     device: Literal["cpu", "cuda"] = "cpu"  # of the peers
     tf32: bool = False
+    cache: Path | None = None  # shared by the ways in from Python; None to time each one's compiler
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Engine:
     module: str
     function: str = "prepare"
     keeps_order: bool = True  # otherwise its losses cannot match the others'
+    cuts_rows: bool = False  # whether its last batch is short
     arguments: tuple[int, ...] = ()  # for the function, after the workload and the settings
 
 
@@ -41,6 +43,9 @@ TRAINERS = {
     "shuffled": Engine("smallnn-shuffled", "smallnn", "prepare_shuffled", keeps_order=False),
     "jit": Engine("smallnn-jit", "smallnn", "prepare_jit"),
     "python": Engine("python-fit", "smallnn_python"),
+    "python-ragged": Engine(
+        "python-ragged", "smallnn_python", "prepare_ragged", keeps_order=False, cuts_rows=True
+    ),
     "python-step": Engine("python-step", "smallnn_python", "prepare_steps"),
 }
 OURS = TRAINERS | {"c": Engine("exported-c", "smallnn_c")}

@@ -55,11 +55,13 @@ def _gated_cell(
     return jax.nn.soft_sign(c) * sigmoid(show), c
 
 
+def _cell_parameters(p: Tree, suffix: str) -> list[Array]:
+    return [p[f"{x}_{y}{suffix}"] for x in ("weight", "bias") for y in ("ih", "hh")]
+
+
 def _recur(cell: Cell, p: Tree, suffix: str, xs: Array) -> Array:
     """Time comes first. All steps' inputs are projected in one product, before the loop."""
-    w_ih, w_hh, b_ih, b_hh = (
-        p[f"{x}_{y}{suffix}"] for x in ("weight", "bias") for y in ("ih", "hh")
-    )
+    w_ih, w_hh, b_ih, b_hh = _cell_parameters(p, suffix)
 
     def step(state: tuple[Array, Array], projected: Array) -> tuple[tuple[Array, Array], Array]:
         h, c = state
@@ -68,6 +70,20 @@ def _recur(cell: Cell, p: Tree, suffix: str, xs: Array) -> Array:
 
     zeros = jnp.zeros((xs.shape[1], w_hh.shape[1]))
     return lax.scan(step, (zeros, zeros), xs @ w_ih.T + (b_ih + b_hh))[1]
+
+
+def _gru(p: Tree, suffix: str, xs: Array) -> Array:
+    """As `_recur`, but one gate needs the state's projection by itself."""
+    w_ih, w_hh, b_ih, b_hh = _cell_parameters(p, suffix)
+
+    def step(h: Array, projected: Array) -> tuple[Array, Array]:
+        reset_x, keep_x, new_x = jnp.split(projected, 3, axis=1)
+        reset_h, keep_h, new_h = jnp.split(h @ w_hh.T + b_hh, 3, axis=1)
+        new = jnp.tanh(new_x + sigmoid(reset_x + reset_h) * new_h)
+        h = new + sigmoid(keep_x + keep_h) * (h - new)
+        return h, h
+
+    return lax.scan(step, jnp.zeros((xs.shape[1], w_hh.shape[1])), xs @ w_ih.T + b_ih)[1]
 
 
 def _runge_kutta(slope: Callable[[Array], Array], y0: Array, times: Array) -> Array:
@@ -148,18 +164,22 @@ def apply(layer: layers.Layer, p: Tree, x: Array, key: Array) -> Array:
         case layers.Residual(body, shortcut):
             skipped = apply(shortcut, _below(p, "shortcut"), x, key) if shortcut else x
             return apply(body, _below(p, "body"), x, key) + skipped
+        case layers.Activation("gelu"):
+            return jax.nn.gelu(x, approximate=False)
         case layers.Activation(function):
             return getattr(jax.nn, function)(x)
         case layers.Dropout(probability):
             return x * jax.random.bernoulli(key, 1 - probability, x.shape) / (1 - probability)
-        case layers.Flatten():
-            return jnp.moveaxis(x, -1, 1).reshape(len(x), -1)
+        case layers.Flatten(has_channels):
+            return (jnp.moveaxis(x, -1, 1) if has_channels else x).reshape(len(x), -1)
+        case layers.MeanOverTime():
+            return x.mean(axis=1)
         case layers.LastStep():
             return x[:, -1]
         case layers.Linear():
             return _linear(p, x)
         case layers.Norm(kind):  # It is spared a batch norm's running statistics.
-            axes = tuple(range(x.ndim - 1)) if kind == "batch" else -1
+            axes = -1 if kind == "layer" else tuple(range(x.ndim - 1))
             return jax.nn.standardize(x, axes, epsilon=1e-5) * p["weight"] + p["bias"]
         case layers.Convolution(padding=padding):
             return _convolve(x, p["weight"], (padding, padding)) + p["bias"]
@@ -168,18 +188,20 @@ def apply(layer: layers.Layer, p: Tree, x: Array, key: Array) -> Array:
             weight = direction * norm * lax.rsqrt((direction**2).sum((1, 2), keepdims=True))
             return _convolve(x, weight, ((kernel - 1) * dilation, 0), dilation) + p["conv.bias"]
         case layers.MaxPool(size):
-            rows, height, width, channels = x.shape
-            return x.reshape(rows, height // size, size, width // size, size, channels).max((2, 4))
+            height, width = (extent // size for extent in x.shape[1:3])
+            x = x[:, : height * size, : width * size]
+            return x.reshape(len(x), height, size, width, size, -1).max((2, 4))
         case layers.Embedding(padding_idx=padding):
             return p["weight"][x] if padding is None else p["weight"][x] * (x != padding)[..., None]
         case layers.Positions():
             return x + p["table.weight"][: x.shape[1]]
         case layers.CausalAttention(heads=heads):
             return _attend(p, x, heads)
-        case layers.Lstm(layers=depth):
+        case layers.Stacked(layers=depth):
+            recur = _gru if isinstance(layer, layers.Gru) else partial(_recur, _lstm_cell)
             x = x.swapaxes(0, 1)
             for i in range(depth):
-                x = _recur(_lstm_cell, _below(p, "lstm"), f"_l{i}", x)
+                x = recur(_below(p, "cells"), f"_l{i}", x)
             return x[-1]
         case layers.CellLoop(kind=kind):
             cell = _lstm_cell if kind == "lstm" else _gated_cell

@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -28,8 +29,8 @@ def compile_step(workload: Workload, settings: Settings) -> tuple["Step", Traini
 
 
 def _warm_step(workload: Workload, settings: Settings) -> tuple["Step", Training, float]:
-    """Also gives the seconds of a first call with no cache, whose update it takes back."""
-    os.environ["SMALLNN_CACHE_DIR"] = ""
+    """Also gives the seconds of a first call, whose update it takes back."""
+    os.environ["SMALLNN_CACHE_DIR"] = str(settings.cache or "")
     configure(settings)
     step, training = compile_step(workload, settings)
     start = time.perf_counter()
@@ -39,15 +40,20 @@ def _warm_step(workload: Workload, settings: Settings) -> tuple["Step", Training
     return step, training, seconds
 
 
-def prepare(workload: Workload, settings: Settings) -> Trainer:
+def prepare(workload: Workload, settings: Settings, *, ragged: bool = False) -> Trainer:
+    """A ragged fit is shuffled, and its last batch is short."""
     step, training, seconds = _warm_step(workload, settings)
-    data = training.arguments(workload.data)
+    end = workload.steps_per_epoch * workload.batch_rows - ragged * workload.rows_cut
+    data = training.arguments({name: array[:end] for name, array in workload.data.items()})
     epochs, rows = workload.epochs_per_call, workload.batch_rows
 
     def train() -> list[float]:
-        return step.fit(*data, epochs=epochs, batch_size=rows, shuffle=False, progress=False).loss
+        return step.fit(*data, epochs=epochs, batch_size=rows, shuffle=ragged, progress=False).loss
 
     return Trainer(train, seconds)
+
+
+prepare_ragged = partial(prepare, ragged=True)
 
 
 def prepare_steps(workload: Workload, settings: Settings) -> Trainer:

@@ -1,6 +1,8 @@
 """The layers as PyTorch's users write them."""
 
 import importlib
+from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +10,20 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
 from bench import layers
+
+_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "softmax": partial(nn.Softmax, -1),
+}
+_NORMS: dict[str, Callable[[int], nn.Module]] = {
+    "batch": nn.BatchNorm2d,
+    "batch1d": nn.BatchNorm1d,
+    "layer": nn.LayerNorm,
+}
 
 
 class Residual(nn.Module):
@@ -22,6 +38,11 @@ class Residual(nn.Module):
 class LastStep(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x[:, :, -1]
+
+
+class MeanOverTime(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean(dim=1)
 
 
 class CausalConvolution(nn.Module):
@@ -63,10 +84,20 @@ class CausalAttention(nn.Module):
 class Lstm(nn.Module):
     def __init__(self, inputs: int, features: int, layers: int) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(inputs, features, layers, batch_first=True)
+        self.cells = nn.LSTM(inputs, features, layers, batch_first=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden: Tensor = self.lstm(x)[1][0]
+        hidden: Tensor = self.cells(x)[1][0]
+        return hidden[-1]
+
+
+class Gru(nn.Module):
+    def __init__(self, inputs: int, features: int, layers: int) -> None:
+        super().__init__()
+        self.cells = nn.GRU(inputs, features, layers, batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden: Tensor = self.cells(x)[1]
         return hidden[-1]
 
 
@@ -139,17 +170,19 @@ def translate(layer: layers.Layer, *, cudnn: bool = False) -> nn.Module:
         case layers.Residual(body, shortcut):
             return Residual(translate(body), translate(shortcut) if shortcut else nn.Identity())
         case layers.Activation(function):
-            return {"relu": nn.ReLU(), "tanh": nn.Tanh(), "softmax": nn.Softmax(-1)}[function]
+            return _ACTIVATIONS[function]()
         case layers.Dropout(probability):
             return nn.Dropout(probability)
         case layers.Flatten():
             return nn.Flatten()
         case layers.LastStep():
             return LastStep()
+        case layers.MeanOverTime():
+            return MeanOverTime()
         case layers.Linear(inputs, outputs):
             return nn.Linear(inputs, outputs)
         case layers.Norm(kind, features):
-            return nn.BatchNorm2d(features) if kind == "batch" else nn.LayerNorm(features)
+            return _NORMS[kind](features)
         case layers.Convolution(inputs, outputs, (length,), padding):
             return nn.Conv1d(inputs, outputs, length, padding=padding)
         case layers.Convolution(inputs, outputs, (height, width), padding):
@@ -166,6 +199,8 @@ def translate(layer: layers.Layer, *, cudnn: bool = False) -> nn.Module:
             return CausalAttention(features, heads)
         case layers.Lstm(inputs, features, depth):
             return Lstm(inputs, features, depth)
+        case layers.Gru(inputs, features, depth):
+            return Gru(inputs, features, depth)
         case layers.CellLoop(inputs, features, kind="lstm"):
             return Lstm(inputs, features, 1) if cudnn else CellLoop(nn.LSTMCell(inputs, features))
         case layers.CellLoop(inputs, features, kind="gated"):

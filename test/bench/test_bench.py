@@ -14,6 +14,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from bench.chart import draw
 from bench.engines.torch_layers import translate
+from bench.generator import FAMILIES, MAX_FLOPS, MAX_ROWS, generate
+from bench.summary import format_summary
 from bench.workloads import NAMED, select
 
 ROOT = Path(__file__).parents[2]
@@ -43,7 +45,7 @@ def test_losses_agree_with_peer(build, peer):
     report = report_of(build, "dense", "mlp9_b3", f"--peer={peer}")
     assert [result["losses_agree"] for result in report["results"]] == [True] * 4
     assert all(result["speedups"][peer] > 0 for result in report["results"])
-    assert list(report["peak_rss_mb"]) == ["tiny_mlp", "matexp_mlp", "mlp64"]
+    assert list(report["peak_rss_mb"]) == ["tiny_mlp", "matexp_mlp", "mlp64", "mlp9_b3"]
     assert all(0 < size < 100 for run in report["peak_rss_mb"].values() for size in run.values())
 
 
@@ -86,15 +88,57 @@ def test_parameters_and_costs_are_those_of_the_pytorch_module(name):
     assert 1 <= counter.get_total_flops() / workload.flops < (1.11 if name == "tcn" else 1.0001)
 
 
+def test_a_seed_fixes_its_workload_within_the_bounds():
+    workloads = [make() for make in select("seeds20-29")]
+    assert [x.name.partition("_")[2] for x in workloads] == [x.__name__ for x in FAMILIES]
+    assert {x.precision for x in workloads} == {"float32", "float64"}
+    for seed, workload in enumerate(workloads, 20):
+        again = generate(seed)
+        assert again.layers == workload.layers
+        assert (again.data["x"] == workload.data["x"]).all()
+        assert workload.flops <= MAX_FLOPS
+        assert 1 <= workload.batch_rows <= MAX_ROWS
+        shapes = [x.shape for x in translate(workload.network).parameters()]
+        assert shapes == [x.shape for x in workload.parameters.values()]
+
+
+def test_summary_takes_the_fastest_peer_and_the_slowest_way_in():
+    def result(workload, engine, us, **speedups):
+        timing = {"step_us": us}
+        return {"workload": workload, "engine": engine, "timing": timing, "speedups": speedups}
+
+    results = [result("a", "so", 1, jax=8, torch=9), result("b", "so", 2, jax=3, torch=0.5)]
+    assert format_summary([*results, result("b", "step", 3)]).splitlines() == [
+        "so over the fastest peer on 2 workloads:"
+        " geometric mean 2.00x, minimum 0.500x, slower on 1",
+        "  worst: b 0.500x, a 8.00x",
+        "slowest way in over the fastest: b step 1.50x",
+    ]
+
+
+def test_saved_peers_are_compared_with_and_checked_against(build, tmp_path):
+    saved = tmp_path / "run.json"
+    theirs = {"step_us": 1e9, "rounds_us": [1e9], "compile_seconds": 0, "first_losses": [7.0]}
+    results = [{"workload": "tiny_mlp", "peers": {"jax": theirs}}]
+    saved.write_text(json.dumps({"threads": 1, "results": results}))
+    done = bench(build, "tiny_mlp", "--no-memory", f"--peers-from={saved}")
+    assert done.returncode == 1
+    assert "1,000,000,000" in done.stdout
+    assert "first losses of jax: [7.0]" in done.stdout
+
+
 def test_variants_agree_unless_shuffled(build):
-    variants = ("step", "jit", "shuffled", "python", "python-step")
+    variants = ("step", "jit", "shuffled", "python", "python-step", "python-ragged")
     report = report_of(build, "tiny_mlp", "--alone", *(f"--also={name}" for name in variants))
     results = {result["engine"]: result for result in report["results"]}
     losses = {name: result["timing"]["first_losses"] for name, result in results.items()}
     assert losses["smallnn-jit"] == losses["smallnn"] != losses["smallnn-shuffled"]
     for name in ("smallnn-step", "python-fit", "python-step"):
         assert results[name]["losses_agree"] is True
-    assert results["smallnn-shuffled"]["losses_agree"] is None
+    for name in ("smallnn-shuffled", "python-ragged"):
+        assert results[name]["losses_agree"] is None
+    assert losses["python-ragged"] != losses["python-fit"]
+    assert losses["python-ragged"] == pytest.approx(losses["python-fit"], rel=0.1)
 
 
 def test_wrong_update_fails_even_where_an_epoch_is_one_step(build, tmp_path):
