@@ -1,10 +1,11 @@
 """The part of libsmallnn's C API that the benchmark and the tests use, through ctypes."""
 
+import copy
 import ctypes
 import enum
 import math
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import (
     POINTER,
     byref,
@@ -30,9 +31,10 @@ from bench.abi import Descriptor
 
 Arrays = Mapping[str, NDArray[Any]]
 
-# These follow smallnn/abi.h, smallnn/smallnn.h and smallnn/jit.h.
+# These follow smallnn/abi.h, smallnn/smallnn.h, smallnn/ensemble.h and smallnn/jit.h.
 DTYPES = [np.dtype(name) for name in ("float32", "float64", "int64", "bool")]
 TARGETS = ["cpu", "cuda"]
+PLACES = ["alone", "lane", "block"]
 ROWS, TIME = -1, -2
 
 
@@ -85,6 +87,7 @@ class Entry(enum.IntEnum):
     GRADIENTS = 2
     EVALUATE = 3
     PREDICT = 4
+    ENSEMBLE = 5
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,7 @@ class _CompileOptions(ctypes.Structure):
         ("target", c_int32),
         ("gpu_architecture", c_int32),
         ("tf32", c_bool),
+        ("ensemble", c_bool),
         ("model", _ModelOptions),
     )
 
@@ -155,6 +159,29 @@ class _FitOptions(ctypes.Structure):
         ("batch_rows", c_int64),
         ("shuffle", c_bool),
         ("epoch_losses", POINTER(c_double)),
+        ("on_progress", c_void_p),
+        ("context", c_void_p),
+    )
+
+
+class _Member(ctypes.Structure):
+    _fields_ = (
+        ("model", c_void_p),
+        ("inputs", c_void_p),
+        ("input_count", c_size_t),
+        ("epoch_losses", c_void_p),
+        ("place", c_int32),
+        ("status", c_int32),
+        ("error", _Error),
+    )
+
+
+class _EnsembleOptions(ctypes.Structure):
+    _fields_ = (
+        ("epochs", c_int64),
+        ("batch_rows", c_int64),
+        ("shuffle", c_bool),
+        ("threads", c_int32),
         ("on_progress", c_void_p),
         ("context", c_void_p),
     )
@@ -213,6 +240,7 @@ class Model:
         target: Literal["cpu", "cuda"] = "cpu",
         gpu_architecture: int = 0,
         tf32: bool = False,
+        ensemble: bool = False,
         blocks: int = 0,
         stream: int = 0,
     ) -> None:
@@ -224,7 +252,13 @@ class Model:
             jit = ctypes.CDLL(f"{build}/lib/libsmallnn-jit.so")
             text = path.read_bytes()
             how = _CompileOptions(
-                bytes(path), cpu.encode(), TARGETS.index(target), gpu_architecture, tf32, options
+                bytes(path),
+                cpu.encode(),
+                TARGETS.index(target),
+                gpu_architecture,
+                tf32,
+                ensemble,
+                options,
             )
             self._call(
                 jit.snn_model_compile,
@@ -243,6 +277,16 @@ class Model:
     def _call(self, function: Any, *arguments: object) -> None:
         if function(*arguments, byref(self._error)):
             raise SmallnnError(self._error.message.decode(errors="replace"))
+
+    def spawn(self, *, seed: int = 0) -> "Model":
+        other = copy.copy(self)
+        other._handle = c_void_p()
+        options = _ModelOptions(seed)
+        self._call(
+            self._runtime.snn_model_spawn, self._handle, byref(options), byref(other._handle)
+        )
+        weakref.finalize(other, self._runtime.snn_model_destroy, other._handle)
+        return other
 
     def describe(self) -> Description:
         self._runtime.snn_model_describe.restype = POINTER(Descriptor)
@@ -345,3 +389,29 @@ class Model:
         self._call(
             self._runtime.snn_model_set_hyperparameter, self._handle, name.encode(), c_double(value)
         )
+
+
+class Ensemble:
+    """Models, each with its data, in the form that snn_ensemble_fit takes."""
+
+    def __init__(self, models: Sequence[Model], data: Sequence[Tensors], threads: int = 0) -> None:
+        self._models, self._data, self._threads = models, data, threads
+        self._members = (_Member * len(models))()
+        for member, model, own in zip(self._members, models, data, strict=True):
+            member.model, member.input_count = model._handle, own.count
+            member.inputs = ctypes.addressof(own.table)
+
+    def fit(self, *, epochs: int, batch_rows: int, shuffle: bool) -> NDArray[np.float64]:
+        """Trains, and gives each member's losses."""
+        losses = np.zeros((len(self._models), epochs))
+        for index, member in enumerate(self._members):
+            member.epoch_losses = losses.ctypes.data + index * losses.strides[0]
+        options = _EnsembleOptions(epochs, batch_rows, shuffle, self._threads)
+        first, count = self._models[0], c_size_t(len(self._models))
+        first._call(first._runtime.snn_ensemble_fit, self._members, count, byref(options))
+        return losses
+
+    @property
+    def places(self) -> set[str]:
+        """Of the latest fit."""
+        return {PLACES[member.place] for member in self._members}

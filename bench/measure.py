@@ -66,7 +66,7 @@ def time_engines(
             with turn_of(worker):
                 # A short batch counts as its share of a step.
                 missing = worker.engine.cuts_rows * workload.rows_cut / workload.batch_rows
-                steps = workload.steps_per_epoch - missing
+                steps = (workload.steps_per_epoch - missing) * max(workload.members, 1)
                 times.append(1e6 * worker.time_epoch(seconds / rounds) / steps)
     timings = {}
     for worker, times in rounds_us.items():

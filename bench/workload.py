@@ -34,6 +34,7 @@ class Workload:
     peers: Sequence[str] = ("torch", "jax")
     tolerance: float = 1e-5  # of a first loss, relative to another engine's
     precision: Literal["float32", "float64"] = "float32"
+    members: int = 0  # of an ensemble, whose times are for a step of one and losses their mean
 
     def for_solver(self, solver: Kinetics) -> "Workload":
         """Adaptive solvers choose different steps, and PyTorch has no stiff one."""
@@ -61,8 +62,16 @@ class Workload:
 
     @cached_property
     def parameters(self) -> Arrays:
-        drawn = self.network.initialize(np.random.default_rng(1))
+        return self.parameters_of(0)
+
+    def parameters_of(self, member: int) -> Arrays:
+        drawn = self.network.initialize(np.random.default_rng(1 + member))
         return {name: array.astype(self.precision) for name, array in drawn.items()}
+
+    @property
+    def learning_rates(self) -> list[float]:
+        """Of an ensemble's members."""
+        return np.geomspace(LEARNING_RATE, LEARNING_RATE / 10, self.members).tolist()
 
     @property
     def inputs(self) -> Arrays:

@@ -149,6 +149,22 @@ def burgers(name: str, rng: Generator) -> Workload:
     return Workload(name, [layer], "mse", {"x": points, "y": np.zeros_like(points[:, :1])}, 512)
 
 
+def ensemble(make: Callable[[], Workload], members: int) -> Workload:
+    """Members share the data, and differ in their weights and learning rates."""
+    one = make()
+    if not one.loss:
+        raise ValueError(f"'{one.name}' does not train, so it has no ensemble")
+    return replace(
+        one,
+        name=f"{one.name}_x{members}",
+        members=members,
+        # A call of either engine must still be long beside its own cost.
+        epochs_per_call=one.epochs_per_call if one.flops < 1e5 else 1,
+        engines=("smallnn",),
+        peers=("jax",),
+    )
+
+
 _METHODS = ("rk4", "dopri5", "stiff")
 
 Maker = Callable[[str, Generator], Workload]
@@ -182,14 +198,18 @@ NAMED = {name: make for family in FAMILIES.values() for name, make in family.ite
 GRID = [f"mlp{width}_b{rows}" for width in (7, 50, 100, 512) for rows in (1, 32, 1000)]
 GROUPS = {name: [*family] for name, family in FAMILIES.items()}
 GROUPS["trajectories"] = [f"ude_{method}_b4096" for method in _METHODS]
+GROUPS["ensembles"] = [f"{name}_x256" for name in ("tiny_mlp", "mlp64", "ude_rk4")]
 GROUPS |= {"named": [*NAMED], "grid": GRID, "all": [*NAMED, *GRID]}
 PATTERNS = ["mlp<WIDTH>_b<BATCH>", "ude_<METHOD>_b<BATCH>", "seed<N>", "seeds<FIRST>-<LAST>"]
+PATTERNS += ["<WORKLOAD>_x<MEMBERS>"]
 
 
 def select(name: str) -> list[Callable[[], Workload]]:
     """Makers of the workloads that `name` stands for. Data is made only when it is needed."""
     if name in GROUPS:
         return [make for member in GROUPS[name] for make in select(member)]
+    if match := re.fullmatch(r"(.+)_x([1-9]\d*)", name):
+        return [partial(ensemble, make, int(match[2])) for make in select(match[1])]
     rng = np.random.default_rng(0)
     if name in NAMED:
         return [partial(NAMED[name], name, rng)]

@@ -19,7 +19,6 @@ from bench.workload import LEARNING_RATE, Workload
 
 State = tuple[Tree, Any, jax.Array]  # the parameters, the optimizer's state and a random key
 
-_OPTIMIZER = optax.adam(LEARNING_RATE)
 _LOSSES = {
     "mse": optax.squared_error,
     "cross_entropy": optax.softmax_cross_entropy_with_integer_labels,
@@ -33,7 +32,9 @@ def _forward(workload: Workload, parameters: Tree, batch: Tree, key: jax.Array) 
     )
 
 
-def _step(workload: Workload, state: State, batch: Tree) -> tuple[State, jax.Array]:
+def _step(
+    workload: Workload, state: State, batch: Tree, rate: Any = LEARNING_RATE
+) -> tuple[State, jax.Array]:
     parameters, moments, key = state
 
     def objective(parameters: Tree) -> jax.Array:
@@ -41,7 +42,7 @@ def _step(workload: Workload, state: State, batch: Tree) -> tuple[State, jax.Arr
         return _LOSSES[workload.loss](_forward(workload, parameters, batch, key), batch["y"]).mean()
 
     loss, gradients = jax.value_and_grad(objective)(parameters)
-    updates, moments = _OPTIMIZER.update(gradients, moments)
+    updates, moments = optax.adam(rate).update(gradients, moments)
     next_key = jax.random.fold_in(key, 0) if workload.is_random else key
     return (optax.apply_updates(parameters, updates), moments, next_key), loss
 
@@ -50,14 +51,23 @@ def _compile(function: Callable[..., Any], *arguments: Any) -> Any:
     return jax.jit(function, donate_argnums=0).lower(*arguments).compile()
 
 
+def _first_state(parameters: Tree) -> State:
+    return parameters, optax.adam(LEARNING_RATE).init(parameters), jax.random.key(0)
+
+
 def _scanning(workload: Workload, state: State, data: Tree) -> Train:
-    def fit(state: State, data: Tree) -> Any:
+    def fit(state: State, data: Tree, rate: Any = LEARNING_RATE) -> Any:
         def epoch(state: State, _: None) -> Any:
-            return jax.lax.scan(partial(_step, workload), state, data)
+            return jax.lax.scan(partial(_step, workload, rate=rate), state, data)
 
         return jax.lax.scan(epoch, state, length=workload.epochs_per_call)
 
-    compiled = _compile(fit, state, data)
+    def fit_members(state: State, data: Tree) -> Any:
+        rates = jnp.array(workload.learning_rates, workload.precision)
+        state, losses = jax.vmap(fit, (0, None, 0))(state, data, rates)
+        return state, losses.mean(axis=0)
+
+    compiled = _compile(fit_members if workload.members else fit, state, data)
 
     def train() -> list[float]:
         nonlocal state
@@ -98,8 +108,12 @@ def prepare(workload: Workload, settings: Settings) -> Trainer:
         jax.config.update("jax_default_matmul_precision", precision)
     on_device = partial(jax.tree.map, jnp.array)
     parameters = on_device(workload.parameters)
-    state = (parameters, _OPTIMIZER.init(parameters), jax.random.key(0))
-    if not workload.loss:
+    state = _first_state(parameters)
+    if workload.members:
+        each = [workload.parameters_of(member) for member in range(workload.members)]
+        state = jax.vmap(_first_state)(jax.tree.map(lambda *x: jnp.array(np.stack(x)), *each))
+        make = partial(_scanning, workload, state, on_device(workload.batched_data))
+    elif not workload.loss:
         make = partial(_predicting, workload, parameters, on_device(workload.batches))
     elif workload.convolves and settings.device == "cpu":
         make = partial(_stepping, workload, state, on_device(workload.batches))

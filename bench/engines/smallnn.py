@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from bench.binding import Model, Role, Tensors
+from bench.binding import Ensemble, Model, Role, Tensors
 from bench.engines import Settings, Train, Trainer
 from bench.workload import Workload
 
@@ -25,10 +25,10 @@ def write_source(workload: Workload, settings: Settings, folder: Path) -> Path:
     return path
 
 
-def run_compiler(source: Path, settings: Settings) -> Path:
+def run_compiler(source: Path, settings: Settings, *options: str) -> Path:
     output = source.with_name("step.so")
     smallnnc = settings.build / "bin" / "smallnnc"
-    subprocess.run([smallnnc, source, "-o", output, f"--cpu={settings.cpu}"], check=True)
+    subprocess.run([smallnnc, source, "-o", output, f"--cpu={settings.cpu}", *options], check=True)
     return output
 
 
@@ -37,8 +37,11 @@ def _open(workload: Workload, settings: Settings, *, jit: bool = False) -> tuple
     with TemporaryDirectory() as folder:
         source = write_source(workload, settings, Path(folder))
         start = time.perf_counter()
-        path = source if jit else run_compiler(source, settings)
-        model = Model(settings.build, path, threads=settings.threads, cpu=settings.cpu)
+        ensemble = workload.members > 0
+        path = source if jit else run_compiler(source, settings, *["--ensemble"] * ensemble)
+        model = Model(
+            settings.build, path, threads=settings.threads, cpu=settings.cpu, ensemble=ensemble
+        )
         seconds = time.perf_counter() - start
     model.set_parameters(workload.parameters)
     return model, seconds
@@ -60,6 +63,19 @@ def fitting(model: Model, data: Tensors, workload: Workload, *, shuffle: bool = 
     return fit if workload.loss else predict
 
 
+def fitting_members(
+    original: Model, data: Tensors, workload: Workload, threads: int, *, shuffle: bool = False
+) -> Train:
+    models = [original.spawn(seed=member) for member in range(workload.members)]
+    (rate,) = [x.name for x in original.describe().slots if x.name.endswith("lr")]
+    for member, model in enumerate(models):
+        model.set_parameters(workload.parameters_of(member))
+        model.set_hyperparameter(rate, workload.learning_rates[member])
+    ensemble = Ensemble(models, [data] * len(models), threads)
+    epochs, rows = workload.epochs_per_call, workload.batch_rows
+    return lambda: list(ensemble.fit(epochs=epochs, batch_rows=rows, shuffle=shuffle).mean(axis=0))
+
+
 def stepping(model: Model, batches: Sequence[Tensors], workload: Workload) -> Train:
     """One call from Python for each step, so the time includes that of ctypes."""
 
@@ -75,7 +91,11 @@ def prepare(
     workload: Workload, settings: Settings, *, jit: bool = False, shuffle: bool = False
 ) -> Trainer:
     model, seconds = _open(workload, settings, jit=jit)
-    return Trainer(fitting(model, Tensors(workload.data), workload, shuffle=shuffle), seconds)
+    data = Tensors(workload.data)
+    if workload.members:
+        train = fitting_members(model, data, workload, settings.threads, shuffle=shuffle)
+        return Trainer(train, seconds)
+    return Trainer(fitting(model, data, workload, shuffle=shuffle), seconds)
 
 
 prepare_jit = partial(prepare, jit=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bench.binding import DeviceView, Model, Tensors
 from bench.check.contents import Pack, Subject
 from bench.engines import Settings, Trainer
-from bench.engines.smallnn import fitting, stepping
+from bench.engines.smallnn import fitting, fitting_members, stepping
 from bench.workload import Workload
 
 
@@ -28,9 +28,17 @@ def _batches(workload: Workload, data: Mapping[str, DeviceView]) -> list[Tensors
     return [Tensors({name: view(name, step) for name in data}) for step in steps]
 
 
+def _fitting(model: Model, data: Tensors, workload: Workload, threads: int) -> Trainer:
+    if not workload.members:
+        return Trainer(fitting(model, data, workload))
+    train = fitting_members(model, data, workload, threads)
+    # The model owns the data on the device.
+    return Trainer(lambda owner=model: train())
+
+
 def prepare(workload: Workload, settings: Settings, blocks: int = 0) -> Trainer:
     model, data = _open(workload, settings, blocks)
-    return Trainer(fitting(model, Tensors(data), workload))
+    return _fitting(model, Tensors(data), workload, 0)
 
 
 def prepare_steps(workload: Workload, settings: Settings) -> Trainer:
@@ -56,4 +64,4 @@ def prepare_queued_steps(workload: Workload, settings: Settings) -> Trainer:
 
 def prepare_on_cpu(workload: Workload, settings: Settings, threads: int) -> Trainer:
     model = Pack(settings.build).load_for_cpu(Subject(workload.name, settings.tf32), threads)
-    return Trainer(fitting(model, Tensors(workload.data), workload))
+    return _fitting(model, Tensors(workload.data), workload, threads)

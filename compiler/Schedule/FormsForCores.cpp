@@ -37,9 +37,11 @@ SmallVector<Form> formsForCores(const Demand &demand, kernel::TargetAttr target)
 /// Beyond these rows, or with a pack that outgrows the core, a member fills vectors by itself.
 SmallVector<Form> formsForPack(const Demand &demand, kernel::TargetAttr target) {
   int64_t rows = target.getRowGranule();
+  // A row is as many vectors as a member's row is numbers, so a few rows fill the registers.
+  constexpr int64_t kTypicalRows = 4;
   if (SNN_PACK_MEMBERS * (demand.stateBytes + rows * demand.rowBytes) > target.getLocalBytes())
     return {};
-  return {{.maxRows = rows, .rowCapacity = rows, .typicalRows = 1}};
+  return {{.maxRows = rows, .rowCapacity = rows, .typicalRows = kTypicalRows}};
 }
 
 } // namespace smallnn

@@ -155,9 +155,10 @@ Update Expansion::sgd(Type element) {
 Update Expansion::adam(Type element) {
   Value steps = count(element);
   Value lr = setting("lr", element);
-  Value stepSize = div(lr, correction("beta1", steps));
-  Value inverseRoot = div(1.0, apply<math::SqrtOp>(correction("beta2", steps)));
-  Value eps = setting("eps", element);
+  // Both corrections go into scalars, which saves each element two multiplications.
+  Value root = apply<math::SqrtOp>(correction("beta2", steps));
+  Value stepSize = mul(div(lr, correction("beta1", steps)), root);
+  Value eps = mul(setting("eps", element), root);
   auto averageMean = movingAverage("beta1", element);
   auto averageSquare = movingAverage("beta2", element);
   auto gradientOf = addWeightDecay(element);
@@ -175,8 +176,7 @@ Update Expansion::adam(Type element) {
       square = advance(p, "max_exp_avg_sq", [&](Value old) {
         return select(compare(CmpFPredicate::OGT, old, square), old, square);
       });
-    Value divisor = add(mul(apply<math::SqrtOp>(square), inverseRoot), eps);
-    Value change = div(mul(stepSize, mean), divisor);
+    Value change = mul(stepSize, div(mean, add(apply<math::SqrtOp>(square), eps)));
     return sub(shrink ? mul(shrink, p.value) : p.value, change);
   };
 }

@@ -20,3 +20,4 @@ class Entry(IntEnum):
     GRADIENTS = 2
     EVALUATE = 3
     PREDICT = 4
+    ENSEMBLE = 5
