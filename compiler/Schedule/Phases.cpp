@@ -61,8 +61,10 @@ void keepTilesBetweenPhases(kernel::ScheduleOp schedule) {
     auto phases = llvm::map_range(buffer->getUsers(), [](Operation *user) {
       return user->getParentOfType<kernel::TilesOp>();
     });
-    buffer.setPerTile(rowsAxisOf(buffer.getType().getShape()) && !buffer.getWholeBatch() &&
-                      !llvm::all_equal(phases));
+    // A value without rows, such as a loop's limit, is a tile's own too if only tiles touch it.
+    bool isTilesOwn = rowsAxisOf(buffer.getType().getShape()) ||
+                      (!isPartial(buffer) && llvm::all_of(buffer->getUsers(), isInTiles));
+    buffer.setPerTile(isTilesOwn && !buffer.getWholeBatch() && !llvm::all_equal(phases));
   }
 }
 

@@ -120,3 +120,52 @@ module @each_tile_starts_its_loop_anew_and_has_its_own_limit attributes {kernel.
     }
   }
 }
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @a_tile_keeps_its_limit_for_a_later_pass
+// CHECK: %[[LIMIT:.*]] = kernel.buffer {per_tile} : <i64[]>
+// CHECK: kernel.tiles {
+// CHECK:   kernel.loop limit %[[LIMIT]]
+// CHECK: kernel.tiles {
+// CHECK:   kernel.loop beyond limit %[[LIMIT]]
+module @a_tile_keeps_its_limit_for_a_later_pass attributes {kernel.target = #avx2} {
+  kernel.schedule train attributes {row_capacity = 64} {
+    %x = kernel.slot @x : <f32[rows]>
+    %y = kernel.slot @y : <f32[time, rows]>
+    %limit = kernel.buffer : <i64[]>
+    %state = kernel.buffer : <f32[rows]>
+    %total = kernel.buffer : <f32[]>
+    kernel.steps {
+      kernel.nest () in [] {
+        %0 = kernel.reduce max -> f32 (%r) in [rows] {
+          %1 = kernel.load %x[%r] : <f32[rows]>
+          kernel.yield %1 : f32
+        }
+        %2 = arith.fptosi %0 : f32 to i64
+        kernel.store %2, %limit[] : <i64[]>
+      }
+      kernel.loop limit %limit : !kernel.buffer<i64[]> (%t) in [time] {
+        kernel.nest (%r) in [rows] {
+          %0 = kernel.load %x[%r] : <f32[rows]>
+          kernel.store %0, %state[%r] : <f32[rows]>
+        }
+      }
+      kernel.nest () in [] {
+        %0 = kernel.reduce sum -> f32 (%r) in [rows] {
+          %1 = kernel.load %state[%r] : <f32[rows]>
+          kernel.yield %1 : f32
+        }
+        kernel.store %0, %total[] : <f32[]>
+      }
+      kernel.loop beyond limit %limit : !kernel.buffer<i64[]> (%t) in [time] {
+        kernel.nest (%r) in [rows] {
+          %0 = kernel.load %total[] : <f32[]>
+          kernel.store %0, %y[%t, %r] : <f32[time, rows]>
+        }
+      }
+    }
+  }
+}
