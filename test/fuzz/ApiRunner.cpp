@@ -6,11 +6,16 @@ namespace {
 
 class ApiRunner : public Runner {
 public:
-  ApiRunner(Model &model, std::string name) : model(model), title(std::move(name)) {}
+  ApiRunner(Model &model, std::string name, size_t others)
+      : model(model), title(std::move(name)), others(others) {}
 
   std::string name() const override { return title; }
 
   bool accepts(const Call &call) const override {
+    if (others > 0 &&
+        (call.entry != SNN_ENTRY_TRAIN ||
+         !snn_artifact_schedule(&model.describe(), SNN_ENTRY_ENSEMBLE, call.batchRows)))
+      return false;
     // A CUDA kernel shuffles in an order of its own.
     return !call.shuffled || (call.entry == SNN_ENTRY_TRAIN && !model.describe().cuda);
   }
@@ -59,6 +64,23 @@ private:
     return tensor;
   }
 
+  Result<> fitAmongOthers(const Call &call, Tensors inputs, double &loss) {
+    std::vector<Model> neighbours;
+    std::vector<snn_member> members;
+    for (size_t seed = 0; seed < others; ++seed) {
+      Result<Model> other = model.spawn({.seed = seed});
+      if (!other)
+        return other.error();
+      members.push_back({other->handle(), inputs.data(), inputs.size()});
+      neighbours.push_back(*std::move(other));
+    }
+    members.insert(members.begin() + (call.rows % std::ssize(members)),
+                   {model.handle(), inputs.data(), inputs.size(), &loss});
+    return fitEnsemble(
+        members,
+        {.epochs = 1, .batch_rows = call.batchRows, .shuffle = call.shuffled, .threads = 1});
+  }
+
   /// Gives the mean loss, or zero if the entry has none.
   Result<double> runEntry(const Call &call, Tensors inputs) {
     double loss = 0;
@@ -67,6 +89,9 @@ private:
     case SNN_ENTRY_INITIALIZE:
       return loss;
     case SNN_ENTRY_TRAIN:
+    case SNN_ENTRY_ENSEMBLE:
+      if (others > 0)
+        return lossIf(fitAmongOthers(call, inputs, loss));
       return lossIf(model.fit(inputs, {.epochs = 1,
                                        .batch_rows = call.batchRows,
                                        .shuffle = call.shuffled,
@@ -82,14 +107,15 @@ private:
 
   Model &model;
   std::string title;
+  size_t others;
   /// Eight bytes hold an element of any type.
   std::vector<std::vector<int64_t>> storage;
 };
 
 } // namespace
 
-std::unique_ptr<Runner> createApiRunner(Model &model, std::string name) {
-  return std::make_unique<ApiRunner>(model, std::move(name));
+std::unique_ptr<Runner> createApiRunner(Model &model, std::string name, size_t others) {
+  return std::make_unique<ApiRunner>(model, std::move(name), others);
 }
 
 } // namespace smallnn::fuzz

@@ -25,7 +25,8 @@ auto seeds(const char *byDefault) {
 /// Seeds take the instruction sets in turn, so that every host tests the schedules of each.
 CompileOptions cpuOptions(uint64_t seed) {
   static constexpr std::array kCpus = {"x86-64-v3", "x86-64-v4", "neoverse-v2", "x86-64"};
-  CompileOptions options{.scheduleFor = kCpus[seed % kCpus.size()], .verify = true};
+  CompileOptions options{
+      .scheduleFor = kCpus[seed % kCpus.size()], .ensemble = true, .verify = true};
   // Every x86 host can run this one's own instructions too.
   if (options.scheduleFor == "x86-64" && snn_isa_is_supported(SNN_ISA_X86_64))
     options.cpu = options.scheduleFor;
@@ -60,6 +61,7 @@ TEST_P(OnCpu, MatchesTheOracle) {
   const snn_artifact &artifact = model->describe();
   Runners runners;
   runners.push_back(createApiRunner(*model));
+  runners.push_back(createApiRunner(*model, "an ensemble", SNN_PACK_MEMBERS - 1));
   runners.push_back(createAbiRunner(artifact, 1, TurnOrder::Ascending));
   runners.push_back(createAbiRunner(artifact, 2, TurnOrder::Descending));
   runners.push_back(createAbiRunner(artifact, 3, TurnOrder::Ascending));
@@ -76,8 +78,10 @@ TEST_P(OnEmulator, MatchesTheOracle) {
   ASSERT_TRUE(runtime::cuda::snn_emulator_set("ORDER", kOrders[seed % kOrders.size()]));
   runtime::cuda::snn_emulator_recover();
   const Compilation compiled =
-      compile({source.text, "model.mlir"},
-              {.target = Target::Cuda, .gpuArchitecture = architecture, .verify = true});
+      compile({source.text, "model.mlir"}, {.target = Target::Cuda,
+                                            .gpuArchitecture = architecture,
+                                            .ensemble = seed % 5 == 0,
+                                            .verify = true});
   Result<Model> alone = load(compiled, {.blocks = 1});
   Result<Model> team = load(compiled, {.blocks = 3});
   ASSERT_TRUE(alone && team) << (alone ? team : alone).error().message;
@@ -85,6 +89,7 @@ TEST_P(OnEmulator, MatchesTheOracle) {
   Runners runners;
   runners.push_back(createApiRunner(*alone, "one block"));
   runners.push_back(createApiRunner(*team, "three blocks"));
+  runners.push_back(createApiRunner(*alone, "an ensemble", 1));
   expectOracleResults(source, alone->describe(), runners, seed);
 }
 

@@ -42,8 +42,10 @@ using Runners = std::vector<std::unique_ptr<Runner>>;
 /// Takes the steps one by one in the float64 evaluator.
 std::unique_ptr<Runner> createOracle(const reference::Evaluator &evaluator);
 
-/// Goes through the public API alone, so it serves any target.
-std::unique_ptr<Runner> createApiRunner(Model &model, std::string name = "the API");
+/// Goes through the public API alone, so it serves any target. With `others`, it only
+/// trains, in an ensemble with that many members of other seeds.
+std::unique_ptr<Runner> createApiRunner(Model &model, std::string name = "the API",
+                                        size_t others = 0);
 
 enum class TurnOrder : uint8_t { Ascending, Descending };
 

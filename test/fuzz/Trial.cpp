@@ -48,7 +48,9 @@ public:
       for (auto [end, toward] : {std::pair(least, most), std::pair(most, least)}) {
         const int64_t offset = dice.oneIn(3) ? 0 : dice.between(0, (most - least + 1) / 2);
         const int64_t batchRows = toward > end ? end + offset : end - offset;
-        ASSERT_TRUE(matches(drawCall(static_cast<snn_entry>(schedule.entry), batchRows)));
+        const auto entry = static_cast<snn_entry>(schedule.entry);
+        ASSERT_TRUE(
+            matches(drawCall(entry == SNN_ENTRY_ENSEMBLE ? SNN_ENTRY_TRAIN : entry, batchRows)));
       }
     }
   }

@@ -45,7 +45,9 @@ module @an_unreached_parameter_is_skipped_whole {
 // CHECK-NOT:       {{(sqrt|divf).*tensor<2xf32>}}
 // CHECK:           math.sqrt {{.*}} : tensor<2xf32>
 // CHECK-NOT:       {{sqrt|divf}}
-// CHECK:           %[[CHANGE:.*]] = arith.divf {{.*}} : tensor<2xf32>
+// CHECK:           %[[RATIO:.*]] = arith.divf {{.*}} : tensor<2xf32>
+// CHECK-NOT:       {{sqrt|divf}}
+// CHECK:           %[[CHANGE:.*]] = arith.mulf %{{.*}}, %[[RATIO]]
 // CHECK-NEXT:      %[[NEXT:.*]] = arith.subf %{{.*}}, %[[CHANGE]]
 // CHECK-NEXT:      prim.write @w, %[[NEXT]]
 module @adam_takes_one_root_and_one_division_for_each_element {
