@@ -37,9 +37,11 @@ static Value ofAbs(Vjp &v) {
   return v.select(v.compare(OGT, v.x, 0.0), v.grad, unlessPositive);
 }
 
-/// The rest falls by the whole quotient.
+/// The rest falls by the whole part of the quotient, even where that has rounded up to an integer.
 static Value ofDivisorOfRest(Vjp &v) {
-  return v.mul(v.grad, v.apply<math::RoundEvenOp>(v.div(v.sub(v.y, v.other()), v.x)));
+  Value quotient = v.div(v.other(), v.x);
+  Value whole = v.apply<math::FloorOp>(v.apply<math::AbsFOp>(quotient));
+  return v.mul(v.grad, v.select(v.compare(OLT, quotient, 0.0), whole, v.neg(whole)));
 }
 
 /// `x^0` has slope zero, at `x = 0` too.

@@ -82,6 +82,7 @@ def Snn_XlogyOp : Snn_BinaryOp<"xlogy", "`a * log(b)`, but 0 where `a` is 0 and 
 def Snn_SinOp : Snn_UnaryOp<"sin", "The sine of an angle in radians">;
 def Snn_CosOp : Snn_UnaryOp<"cos", "The cosine of an angle in radians">;
 def Snn_TanOp : Snn_UnaryOp<"tan", "The tangent of an angle in radians">;
+def Snn_SincOp : Snn_UnaryOp<"sinc", "`sin(pi * x) / (pi * x)`, and 1 at 0">;
 def Snn_AsinOp : Snn_UnaryOp<"asin", "The inverse of `sin`">;
 def Snn_AcosOp : Snn_UnaryOp<"acos", "The inverse of `cos`">;
 def Snn_AtanOp : Snn_UnaryOp<"atan", "The inverse of `tan`">;

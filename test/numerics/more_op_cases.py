@@ -52,6 +52,14 @@ ROUNDING = Group(
     ],
 )
 
+
+def sinc(a):
+    """PyTorch's slope cancels near 0, so there this takes the mean of `cos(pi a t)` over `t`."""
+    times, weights = map(torch.tensor, np.polynomial.legendre.leggauss(12))
+    mean = (torch.pi * a[..., None].double() * times).cos() @ weights / 2
+    return torch.where(a.abs() < 1, mean.to(a.dtype), a.where(a.abs() >= 1, 1).sinc())
+
+
 CURVES = Group(
     "curves",
     UNARY.inputs,
@@ -68,6 +76,7 @@ CURVES = Group(
             for op in ("tan", "atan", "asin", "acos", "sinh", "cosh", "asinh", "atanh")
         ),
         Case("abs %a; add %_, 1.25; acosh %_", lambda a: (a.abs() + 1.25).acosh()),
+        Case("sinc %a", sinc, TAIL, TAIL),
         Case("mish %a", F.mish, TAIL, Tolerance.STEEP_TAIL),
         Case("hardswish %a", F.hardswish, gradient=TAIL),
     ],
@@ -76,7 +85,12 @@ CURVES = Group(
 QUOTIENTS = Group(
     "quotients",
     BINARY.inputs,
-    {"ordinary": BINARY.samples["ordinary"], "ties": two_operands(signed(0.5, 1, 3, 1e4))},
+    {
+        "ordinary": BINARY.samples["ordinary"],
+        "ties": two_operands(signed(0.5, 1, 3, 1e4)),
+        # Some quotients round up to an integer: 1 / 0.1 is 10, though 0.1 fits only 9 times.
+        "nearly whole": two_operands(signed(0.1, 0.3, 1, 3)),
+    },
     [
         Case("remainder %a, %b", torch.remainder, EXACT),
         Case("fmod %a, %b", torch.fmod, EXACT),
@@ -104,9 +118,12 @@ EDGES = Group(
         ),
         *(
             values_only(f"{op} %a, %b", getattr(torch, op))
-            for op in ("atan2", "logaddexp", "xlogy", "fmod", "remainder")
+            for op in ("atan2", "logaddexp", "xlogy")
         ),
-        values_only("floor_div %a, %b", torch.floor_divide),
+        Case("fmod %a, %b", torch.fmod),
+        Case("remainder %a, %b", torch.remainder),
+        Case("floor_div %a, %b", lambda a, b: a.div(b, rounding_mode="floor")),
+        Case("trunc_div %a, %b", lambda a, b: a.div(b, rounding_mode="trunc")),
     ],
 )
 
@@ -344,6 +361,27 @@ MORE_LOSSES = Group(
     ],
 )
 
+
+def masked_images(share):
+    """With many ties, and this share of -inf."""
+    x = RANDOM.integers(0, 3, (5, 2, 6, 7)).astype(float)
+    return {"x": np.where(RANDOM.random(x.shape) < share, -INF, x)}
+
+
+def max_pool(kernel, stride, padding, dilation):
+    sizes = f"kernel = {kernel}, stride = {stride}, padding = {padding}, dilation = {dilation}"
+    return exact(
+        f"max_pool %x, {sizes}", lambda x: F.max_pool2d(x, kernel, stride, padding, dilation)
+    )
+
+
+POOLS = Group(
+    "padded pools",
+    {"x": ("float", ["rows", 2, 6, 7])},
+    {f"{share} masked": masked_images(share) for share in (0, 0.8, 1)},
+    [max_pool(3, 2, 1, 1), max_pool([4, 2], 1, [2, 1], [2, 3]), max_pool([6, 1], 1, [3, 0], 2)],
+)
+
 GROUPS = [
     ROUNDING,
     CURVES,
@@ -355,4 +393,5 @@ GROUPS = [
     STATISTICS,
     ATTENTION,
     MORE_LOSSES,
+    POOLS,
 ]

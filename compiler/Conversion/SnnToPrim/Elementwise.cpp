@@ -115,6 +115,18 @@ static Value logAddExp(Lowering &b, Value x, Value y) {
   return b.add(high, b.apply<prim::SoftplusOp>(gap));
 }
 
+static Value sinc(Lowering &b, Value x) {
+  Value angle = b.mul(x, std::numbers::pi);
+  // Near 0 the quotient's slope cancels, so the Taylor series takes over.
+  Value isSmall = b.compare(CmpFPredicate::OLT, b.apply<math::AbsFOp>(angle), 1.0);
+  Value small = b.select(isSmall, angle, 0.0);
+  Value large = b.select(isSmall, 1.0, angle);
+  Value series = b.splat(1, x.getType());
+  for (int power = 18; power > 0; power -= 2)
+    series = b.sub(1.0, b.mul(b.mul(b.mul(small, small), 1.0 / (power * (power + 1))), series));
+  return b.select(isSmall, series, b.div(b.apply<math::SinOp>(large), large));
+}
+
 static Value negate(Lowering &b, Value x) {
   return holdsFloats(x) ? b.neg(x) : b.apply<arith::SubIOp>(0.0, x);
 }
@@ -145,9 +157,15 @@ struct Division {
 
 } // namespace
 
+/// `quotient`, with slopes that are 0 even where it is not finite.
+static Value flatQuotient(Lowering &b, Value quotient, Value x, Value y) {
+  Value never = b.compare(CmpFPredicate::OLT, quotient, quotient);
+  return b.select(never, b.add(x, y), b.apply<prim::StopGradientOp>(quotient));
+}
+
 static Division divideTowardZero(Lowering &b, Value x, Value y) {
   if (holdsFloats(x))
-    return {roundTowardZero(b, b.div(x, y)), b.apply<arith::RemFOp>(x, y)};
+    return {flatQuotient(b, roundTowardZero(b, b.div(x, y)), x, y), b.apply<arith::RemFOp>(x, y)};
   b.check(b.compare(CmpIPredicate::ne, y, 0.0), y, "an integer is divided by zero");
   // The hardware traps on a divisor of 0, and on the lowest i64 divided by -1.
   Value traps = isWithin(b, y, -1.0, 0.0);
@@ -156,12 +174,21 @@ static Division divideTowardZero(Lowering &b, Value x, Value y) {
           b.apply<arith::RemSIOp>(x, divisor)};
 }
 
+/// Rounding `x / y` can cross an integer that the exact rest does not. This takes the quotient, and
+/// with it the rest's slope for `y`, from the rest.
+static Division withExactQuotient(Lowering &b, Division rounded, Value x, Value y) {
+  Value exact = b.select(b.compare(CmpFPredicate::OEQ, y, 0.0), rounded.quotient,
+                         b.apply<math::RoundEvenOp>(b.div(b.sub(x, rounded.rest), y)));
+  Value differs = b.compare(CmpFPredicate::UNE, exact, rounded.quotient);
+  Value error =
+      b.apply<prim::StopGradientOp>(b.select(differs, b.sub(exact, rounded.quotient), 0.0));
+  Value zeroWithSlope = b.select(differs, b.sub(y, b.apply<prim::StopGradientOp>(y)), 0.0);
+  return {flatQuotient(b, exact, x, y), b.sub(rounded.rest, b.mul(error, zeroWithSlope))};
+}
+
 static Division divideDown(Lowering &b, Value x, Value y) {
-  auto [quotient, rest] = divideTowardZero(b, x, y);
-  // Rounding `x / y` itself could cross an integer that the exact rest does not.
-  if (holdsFloats(x))
-    quotient = b.select(b.compare(CmpFPredicate::OEQ, y, 0.0), quotient,
-                        b.apply<math::RoundEvenOp>(b.div(b.sub(x, rest), y)));
+  Division truncated = divideTowardZero(b, x, y);
+  auto [quotient, rest] = holdsFloats(x) ? withExactQuotient(b, truncated, x, y) : truncated;
   Value signsDiffer = b.apply<arith::XOrIOp>(compare(b, CmpIPredicate::slt, rest, 0.0),
                                              compare(b, CmpIPredicate::slt, y, 0.0));
   Value overshot = both(b, compare(b, CmpIPredicate::ne, rest, 0.0), signsDiffer);
@@ -278,6 +305,7 @@ void addElementwiseRules(Rules &rules) {
   table.unary<SinOp, math::SinOp>();
   table.unary<CosOp, math::CosOp>();
   table.add<TanOp>(tangent);
+  table.add<SincOp>(sinc);
   table.add<AsinOp>(arcSine);
   table.add<AcosOp>(arcCosine);
   table.add<AtanOp>(arcTangent);

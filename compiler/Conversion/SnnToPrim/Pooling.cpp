@@ -41,6 +41,20 @@ static Value sharesOfWindows(Lowering &b, AvgPoolOp op, Value x, Value sums,
   return *materialize(b, op, shares, prim::tensorType(shares.shape, getElementTypeOrSelf(x)));
 }
 
+/// Fills the padding before an axis with copies of the first real element of each window that
+/// reads it. A filler would come first in a tie with -inf, and so take the gradient.
+static Value padWithFirstElements(Lowering &b, Value x, int64_t axis, Sliding &sliding) {
+  int64_t width = std::exchange(sliding.before, 0);
+  if (width == 0)
+    return x;
+  int64_t period = sliding.dilation;
+  Value firsts = padWith(b, x, axis, 0, period - prim::shapeOf(x)[axis].size(), -kInfinity);
+  int64_t repeats = llvm::divideCeilSigned(width, period);
+  prim::Shape shape = replaceAxis(prim::shapeOf(x), axis, {repeats, period});
+  Value repeated = mergeAxes(b, b.unreduce(firsts, axis, shape), axis);
+  return b.concat({b.slice(repeated, axis, repeats * period - width, width), x}, axis);
+}
+
 template <typename Op>
 static Lowered pool(Lowering &b, Op op) {
   constexpr bool kIsMax = std::is_same_v<Op, MaxPoolOp>;
@@ -62,6 +76,8 @@ static Lowered pool(Lowering &b, Op op) {
       return b.error() << "has a padding of " << sliding.before << ", over half its kernel of "
                        << sliding.size;
     fitLastWindow(sliding, prim::shapeOf(*x)[axis].size(), op.getCeilMode());
+    if constexpr (kIsMax)
+      x = padWithFirstElements(b, *x, axis, sliding);
     places.push_back(axis + std::ssize(places) + 1);
   }
   Lowered windows = takeWindows(b, *x, *geometry, kIsMax ? -kInfinity : 0);

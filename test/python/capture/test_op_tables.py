@@ -23,7 +23,7 @@ ARITHMETIC = {
     "logs": lambda x, y, _: x.exp().log2() + x.exp2().log10() + x.abs().log1p() + x.expm1(),
     "roots": lambda x, y, _: (x.square() + 1).sqrt().reciprocal().rsqrt() + x.hypot(y),
     "angles": lambda x, y, _: x.sin() + x.cos().asin() + x.atan2(y) + x.sinh() + x.erfc(),
-    "special": lambda x, y, _: torch.special.expit(x).logit(0.2) + x.logaddexp(y),
+    "special": lambda x, y, _: torch.special.expit(x).logit(0.2) + x.logaddexp(y) + x.sinc(),
     "clamps": lambda x, y, _: x.clamp(-0.5, 0.5) + x.clamp(min=y) + x.clamp_max(0.1) + x.max(y),
     "clamp_at_bound": lambda x, y, _: (x - x.detach()).clamp(0, 1) + F.relu6(x - x.detach()),
     "choices": lambda x, y, _: (
@@ -356,3 +356,15 @@ def test_narrow_integers_are_taken_and_wrap_around():
         ours = [torch.randint(2**20, (5, 6)).to(dtype) for dtype in dtypes]
         theirs = [tensor.clone() for tensor in ours]
         torch.testing.assert_close((step(*ours), ours), (function(*theirs), theirs))
+
+
+@pytest.mark.parametrize(("dtype", "share"), [(torch.float32, 1e-6), (torch.float64, 1e-12)])
+def test_erfc_and_hypot_keep_their_digits_far_from_one(dtype, share):
+    def function(x, y):
+        x = x.detach().requires_grad_()
+        return x.erfc().detach(), *torch.autograd.grad(x.erfc().sum(), x), y.hypot(2 * y)
+
+    x = torch.tensor([-math.inf, -3, 0, 1.9, 2.1, 3.9, 4.1, 9, 99, math.inf], dtype=dtype)
+    limits = torch.finfo(dtype)
+    y = torch.tensor([0, 1, limits.tiny * 8, limits.max / 8, math.inf] * 2, dtype=dtype)
+    torch.testing.assert_close(smallnn.compile(function)(x, y), function(x, y), rtol=share, atol=0)

@@ -28,9 +28,10 @@ _probe = torch.zeros((), requires_grad=True)
 with torch.inference_mode(False), torch.enable_grad():
     _CLAMP_SLOPE = int(torch.autograd.grad(_probe.clamp(0, 1), _probe)[0])
 
-_FLOAT_OPS = """sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh
-    atanh erf sigmoid log_sigmoid silu mish hardsigmoid hardswish atan2 logaddexp xlogy"""
+_FLOAT_OPS = """sqrt rsqrt exp expm1 log log1p sin cos tan sinc asin acos atan sinh cosh tanh asinh
+    acosh atanh erf sigmoid log_sigmoid silu mish hardsigmoid hardswish atan2 logaddexp xlogy"""
 _STIRLING = (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_ERFC_VANISHES = 28
 _OPS = """mul neg abs sign square minimum maximum remainder fmod eq ne lt le gt ge logical_and
     logical_or logical_not"""
 
@@ -165,6 +166,26 @@ def lgamma(input: Node) -> Node:
     return cast(where(is_negative, reflected, value), common_type(input, 1.0))
 
 
+@translates("erfc")
+def erfc(input: Node) -> Node:
+    """`1 - erf(x)` cancels in the upper tail, where Laplace's continued fraction takes over."""
+    dtype, x = common_type(input, 1.0), cast(input, torch.float64)
+    start, terms = (2, 60) if dtype is torch.float64 else (4, 8)
+    is_far = x > start
+    far = where(is_far, apply("minimum", x, _ERFC_VANISHES), start)
+    fraction = reduce(lambda rest, n: far + n / 2 / rest, range(terms, 0, -1), far)
+    tail = apply("exp", -far * far) / (fraction * math.sqrt(math.pi))
+    return cast(where(is_far, tail, 1 - apply("erf", x)), dtype)
+
+
+@translates("hypot")
+def hypot(input: Node, other: Node) -> Node:
+    """The scale keeps the squares from overflowing or vanishing."""
+    larger = build.stop_gradient(apply("maximum", _magnitude(input), _magnitude(other)))
+    scale = where((larger > 0) & (larger < math.inf), larger, 1)
+    return apply("sqrt", apply("square", input / scale) + apply("square", other / scale)) * scale
+
+
 def _is_nan(input: Node) -> Node:
     return apply("ne", input, input)
 
@@ -207,11 +228,9 @@ RULES.update(
     log2=lambda input: apply_float("log", input) / math.log(2),
     log10=lambda input: apply_float("log", input) / math.log(10),
     exp2=lambda input: apply("exp", input * math.log(2)),
-    erfc=lambda input: 1 - apply_float("erf", input),
     frac=lambda input: input - apply("trunc", input),
     deg2rad=lambda input: input * (math.pi / 180),
     rad2deg=lambda input: input * (180 / math.pi),
-    hypot=lambda input, other: apply("sqrt", input * input + other * other),
     lerp=lambda input, end, weight: input + (end - input) * weight,
     addcmul=lambda input, tensor1, tensor2, value=1: add(input, tensor1 * tensor2, alpha=value),
     addcdiv=lambda input, tensor1, tensor2, value=1: add(input, tensor1 / tensor2, alpha=value),
@@ -235,10 +254,10 @@ _ALIASES = """multiply=mul subtract=sub divide=div true_divide=div negative=neg 
     sgn=sign clip=clamp fix=trunc arcsin=asin arccos=acos arctan=atan arctan2=atan2 arcsinh=asinh
     arccosh=acosh arctanh=atanh greater=gt less=lt greater_equal=ge less_equal=le not_equal=ne
     rsub=__rsub__ _threshold=threshold special_expit=sigmoid special_erf=erf special_erfc=erfc
-    special_expm1=expm1 special_log1p=log1p special_logit=logit special_xlogy=xlogy __eq__=eq
-    __ne__=ne __lt__=lt __le__=le __gt__=gt __ge__=ge __pow__=pow __mod__=remainder
-    __floordiv__=floor_divide __rtruediv__=__rdiv__ __and__=bitwise_and __rand__=bitwise_and
-    __or__=bitwise_or __ror__=bitwise_or __xor__=bitwise_xor __rxor__=bitwise_xor
-    __invert__=bitwise_not"""
+    special_expm1=expm1 special_log1p=log1p special_logit=logit special_xlogy=xlogy
+    special_sinc=sinc __eq__=eq __ne__=ne __lt__=lt __le__=le __gt__=gt __ge__=ge __pow__=pow
+    __mod__=remainder __floordiv__=floor_divide __rtruediv__=__rdiv__ __and__=bitwise_and
+    __rand__=bitwise_and __or__=bitwise_or __ror__=bitwise_or __xor__=bitwise_xor
+    __rxor__=bitwise_xor __invert__=bitwise_not"""
 for _alias, _, _op in (pair.partition("=") for pair in _ALIASES.split()):
     RULES[_alias] = RULES[_op]
