@@ -41,6 +41,7 @@ struct Shim {
   PyObject *(*wrap)(void *handle);
   /// C++ functions, which are not stable and so may be null. They are far faster than Python's.
   bool (*requiresGrad)(const void *implementation);
+  bool (*isNegated)(void *const *handle);
   void (*bumpVersion)(void *const *handle);
   int32_t strided, cuda;
   /// In the order of snn_dtype.
@@ -115,6 +116,7 @@ Shim findShim() {
       !lookUp(found.wrap, "_Z16THPVariable_WrapRKN2at10TensorBaseE"))
     throw nb::import_error("this PyTorch has no function torch_tensor_to_pyobject");
   lookUp(found.requiresGrad, "_ZNK3c1010TensorImpl13requires_gradEv");
+  lookUp(found.isNegated, "_ZN2at6native6is_negERKNS_6TensorE");
   lookUp(found.bumpVersion, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE");
   return found;
 }
@@ -131,7 +133,7 @@ bool View::isPlain(snn_dtype type) const {
   for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis])
     if (shape[axis] != 1 && strides[axis] != stride)
       return false;
-  return dtype == shim.dtypes[type] &&
+  return dtype == shim.dtypes[type] && !isNegated &&
          (reinterpret_cast<uintptr_t>(data) & (runtime::elementBytes(type) - 1)) == 0;
 }
 
@@ -151,6 +153,8 @@ std::optional<View> viewOf(nb::handle tensor) {
         get(shim.dtype, view.dtype) && get(shim.deviceType, view.deviceType)))
     return std::nullopt;
   view.shape = {sizes, static_cast<size_t>(rank)};
+  view.isNegated =
+      shim.isNegated ? shim.isNegated(&implementation) : nb::cast<bool>(tensor.attr("is_neg")());
   view.deviceIndex = -1;
   if (view.isOnCuda())
     get(shim.deviceIndex, view.deviceIndex);

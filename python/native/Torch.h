@@ -27,6 +27,8 @@ struct View {
   int32_t dtype;
   int32_t deviceType;
   int32_t deviceIndex;
+  /// PyTorch negates some views lazily, so their memory has the other sign.
+  bool isNegated;
 };
 
 /// Nothing for what is not a dense tensor.

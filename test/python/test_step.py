@@ -71,6 +71,18 @@ def test_fields_may_be_nested_unused_strided_or_numpy(pack):
     twins.assert_alike()
 
 
+def test_tensors_that_pytorch_negates_lazily_keep_their_sign(tmp_path):
+    twins, (x, y) = Twins(), points(6)
+    twins.train(x, y)
+    twins.train(torch._neg_view(x), y)
+    for side in twins:
+        side.model[0].weight.data = torch._neg_view(side.model[0].weight.data)
+    twins.train(x, y)
+    twins.step.export(tmp_path / "step.so", x, y)
+    imaginary = torch.tensor([1 + 2j]).conj().imag
+    assert smallnn.compile(torch.clone)(imaginary).item() == -2
+
+
 def test_keywords_and_python_values_are_part_of_the_call(spy):
     def loss(model, x, y, scale=1.0, mask=None):
         return scale * classify(model, x if mask is None else x * mask, y)
