@@ -1,5 +1,6 @@
 #include "compiler/Driver/Compile.h"
 #include "runtime/Cuda/Driver.h"
+#include "runtime/Support/File.h"
 #include "tools/smallnnc/Weights.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
@@ -104,12 +105,23 @@ bool isUsersOwn(StringRef header) {
   return file && !(*file)->getBuffer().starts_with(smallnn::kHeaderMark);
 }
 
-/// Through a temporary file, so that a failure leaves what was there.
-Error write(StringRef path, StringRef contents) {
-  return writeToOutput(path, [&](raw_ostream &stream) {
-    stream << contents;
-    return Error::success();
-  });
+struct Product {
+  std::string path;
+  StringRef contents;
+};
+
+/// Replaces no file until all are written, so that a failure leaves a library with its own header.
+int write(ArrayRef<Product> products) {
+  std::vector<smallnn::runtime::AtomicFile> files(products.size());
+  snn_error error;
+  for (auto [product, file] : zip_equal(products, files))
+    if (file.create(product.path.c_str(), &error) ||
+        file.write(std::as_bytes(std::span(product.contents)), &error))
+      return fail(product.path + ": " + error.message);
+  for (auto [product, file] : zip_equal(products, files))
+    if (file.commit(&error))
+      return fail(product.path + ": " + error.message);
+  return 0;
 }
 
 } // namespace
@@ -155,12 +167,15 @@ int main(int argc, char **argv) {
     return 1;
   }
 
+  std::vector<Product> products;
   if (links && !output.empty())
-    if (Error error = write(header, result.header))
-      return fail("cannot write " + toString(std::move(error)));
-  if (!links || !output.empty())
-    if (Error error = write(output.empty() ? "-" : output, result.output))
-      return fail("cannot write " + toString(std::move(error)));
+    products = {{std::string(header), result.header}, {output, result.output}};
+  else if (!links && (output.empty() || output == "-"))
+    outs() << result.output;
+  else if (!links && output != "/dev/null")
+    products = {{output, result.output}};
+  if (int status = write(products))
+    return status;
   if (report)
     outs() << result.report;
   return 0;
