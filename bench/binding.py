@@ -2,7 +2,6 @@
 
 import copy
 import ctypes
-import enum
 import math
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -28,6 +27,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.abi import Descriptor
+from bench.constants import ROWS as ROWS
+from bench.constants import TIME as TIME
+from bench.constants import Entry as Entry
+from bench.constants import Role as Role
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -35,7 +38,6 @@ Arrays = Mapping[str, NDArray[Any]]
 DTYPES = [np.dtype(name) for name in ("float32", "float64", "int64", "bool")]
 TARGETS = ["cpu", "cuda"]
 PLACES = ["alone", "lane", "block"]
-ROWS, TIME = -1, -2
 
 
 @runtime_checkable
@@ -68,26 +70,6 @@ class DeviceView:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         data = (self.address, False)
         return {"version": 2, "data": data, "typestr": self.dtype.str, "shape": self.shape}
-
-
-class Role(enum.IntEnum):
-    INPUT = 0
-    OUTPUT = 1
-    PARAMETER = 2
-    GRADIENT = 3
-    STATE = 4
-    HYPERPARAMETER = 5
-    SEED = 6
-    LOSS_SUM = 7
-
-
-class Entry(enum.IntEnum):
-    INITIALIZE = 0
-    TRAIN = 1
-    GRADIENTS = 2
-    EVALUATE = 3
-    PREDICT = 4
-    ENSEMBLE = 5
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,12 @@
-"""The enumerations of smallnn/abi.h."""
+"""The constants of smallnn/abi.h.
+
+bench/constants.py is a link to this file, since the GPU check runs without the package.
+"""
 
 from enum import IntEnum
+
+ROWS, TIME = -1, -2
+"""The extents that are chosen at run time."""
 
 
 class Role(IntEnum):

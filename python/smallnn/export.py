@@ -13,8 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from smallnn.abi import ROWS, TIME
 from smallnn.capture import trees
-from smallnn.capture.interface import ROWS, TIME, Capture
+from smallnn.capture.interface import Capture
 from smallnn.errors import Error
 from smallnn.program import Args, Kwargs, Source, exclusively
 
@@ -75,7 +76,7 @@ def _grow(capture: Capture, call: tuple[Args, Kwargs]) -> tuple[Args, Kwargs]:
 def _write_safetensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     header, data = {}, bytearray()
     for name, tensor in tensors.items():
-        stored = tensor.detach().cpu()
+        stored = tensor.detach().resolve_neg().cpu()
         contents = (stored if stored.dtype in _STORED_TYPES else stored.long()).numpy().tobytes()
         header[name] = {
             "dtype": _STORED_TYPES.get(stored.dtype, "I64"),

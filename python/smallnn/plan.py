@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 from smallnn import _native
-from smallnn.abi import Entry, Role
+from smallnn.abi import ROWS, TIME, Entry, Role
 from smallnn.capture import interface
-from smallnn.capture.interface import ROWS, TIME, Capture, Place
+from smallnn.capture.interface import Capture, Place
 from smallnn.capture.sources import leads_to
 from smallnn.errors import Error
 

@@ -11,36 +11,5 @@
 
 from smallnn.capture import trees
 from smallnn.capture.capturer import Capturer
-from smallnn.capture.interface import (
-    ROWS,
-    TIME,
-    Argument,
-    Capture,
-    Derived,
-    Eager,
-    Group,
-    Guards,
-    Live,
-    Missing,
-    Output,
-    Place,
-    Scalar,
-)
 
-__all__ = [
-    "ROWS",
-    "TIME",
-    "Argument",
-    "Capture",
-    "Capturer",
-    "Derived",
-    "Eager",
-    "Group",
-    "Guards",
-    "Live",
-    "Missing",
-    "Output",
-    "Place",
-    "Scalar",
-    "trees",
-]
+__all__ = ["Capturer", "trees"]

@@ -12,9 +12,6 @@ from torch import Tensor
 
 from smallnn.capture import trees
 
-ROWS, TIME = -1, -2
-"""The extents that are chosen at run time, as in the ABI."""
-
 
 class Missing:
     """The value of a place that holds nothing."""

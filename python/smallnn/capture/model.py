@@ -9,9 +9,10 @@ from typing import Any
 
 from torch import Tensor
 
+from smallnn.abi import ROWS, TIME
 from smallnn.capture.graph import DTYPE_NAMES, Node, cast, continue_at, pruned
 from smallnn.capture.history import History
-from smallnn.capture.interface import ROWS, TIME, Derived, Output
+from smallnn.capture.interface import Derived, Output
 from smallnn.capture.layout import Layout
 from smallnn.capture.recording import Recording
 from smallnn.capture.rolling import roll_loops

@@ -1,0 +1,1 @@
+../python/smallnn/abi.py
