@@ -2,7 +2,15 @@
 
 #include <algorithm>
 
+#include <pthread.h>
+
 namespace smallnn::python {
+
+/// How many forks lie between the process that first asked and this one.
+static int generation() {
+  static int forks = (pthread_atfork(nullptr, nullptr, [] { ++forks; }), 0);
+  return forks;
+}
 
 Code::Code(const nb::bytes &image, int32_t threads)
     : model(must(Model::loadBytes({static_cast<const std::byte *>(image.data()), image.size()},
@@ -14,10 +22,14 @@ bool Code::lockAtOnce() {
     refuse("a compiled function was called while it was running");
   const bool wasFree = mutex.try_lock();
   if (!wasFree) {
+    if (callerGeneration != generation())
+      refuse("this process was forked while another thread ran the compiled function, so its "
+             "weights may be half updated; fork between steps");
     const nb::gil_scoped_release released;
     mutex.lock();
   }
   caller = std::this_thread::get_id();
+  callerGeneration = generation();
   return wasFree;
 }
 

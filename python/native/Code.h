@@ -55,8 +55,9 @@ private:
   std::span<const snn_slot> slots;
   std::vector<Held> holdings;
   std::mutex mutex;
-  /// The GIL guards it.
+  /// The GIL guards these.
   std::thread::id caller;
+  int callerGeneration = 0;
 };
 
 /// The array at `data`, with the slot's name and type and with these extents.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import os
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -34,6 +35,12 @@ _SECOND_OPINIONS = 2
 
 recording_lock = threading.RLock()
 _thread = threading.local()
+# A child must not inherit a recording that is half done.
+os.register_at_fork(
+    before=recording_lock.acquire,
+    after_in_parent=recording_lock.release,
+    after_in_child=recording_lock.release,
+)
 
 
 @contextlib.contextmanager

@@ -28,8 +28,11 @@ def test_code_is_compiled_again_only_if_its_entry_is_damaged(folder, spy):
     assert [predict(), predict()] == [1, 1]
     [entry] = folder.iterdir()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    entry.write_bytes(entry.read_bytes()[:-1])
-    assert [predict(), predict()] == [2, 2]
+    whole = entry.read_bytes()
+    flipped = whole[:1000] + bytes([whole[1000] ^ 1]) + whole[1001:]
+    for count, damaged in enumerate([whole[:-1], b"", flipped], start=2):
+        entry.write_bytes(damaged)
+        assert [predict(), predict()] == [count, count]
 
 
 def test_an_entry_under_another_key_is_ignored(folder):

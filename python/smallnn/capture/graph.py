@@ -140,6 +140,11 @@ class Node:
         node.parts, node.site, node.is_from_end = self.parts, self.site, self.is_from_end
         return node
 
+    def replace_operand(self, index: int, other: Node) -> None:
+        self.operands[index] = other
+        self.is_known &= other.is_known
+        self.padded_lengths |= other.padded_lengths
+
     def forward_to(self, other: Node) -> None:
         """Lets an equivalent node take this one's place, once its users `skip_forwards`."""
         self.op, self.operands, self.keys, self.settings = "same", [other], [None], {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,42 +19,51 @@ def storage_of(tensor: Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
-@dataclass(eq=False)
 class Cell:
     """A tensor's current value. It holds the tensor, so that no other can take its id."""
 
-    tensor: Tensor
-    value: Any  # a node, or a part of a packed sequence
-    base: Cell | None = None  # of a view
-    base_value: Any = None  # that `value` was made from
+    def __init__(self, tensor: Tensor, value: Any, base: Cell | None = None) -> None:
+        self.tensor = tensor
+        self.value = value  # a node, or a part of a packed sequence
+        self.base = base  # of a view
+        self.root: Cell = base.root if base else self  # every write to its memory changes this
+        self._base_value = base.read() if base else None  # that `value` was made from
+        self._root_value = self.root.value
 
     def read(self) -> Any:
-        if self.base is not None and (current := self.base.read()) is not self.base_value:
-            value = [current, *self._views_of(current)][-1]
-            if self.base.tensor.requires_grad and not self.tensor.requires_grad:
-                value = build.stop_gradient(value)
-            self.value, self.base_value = value, current
+        stale, cell = [], self
+        while cell.base is not None and cell._root_value is not self.root.value:
+            stale.append((cell, cell.base))
+            cell = cell.base
+        for view, base in reversed(stale):
+            if base.value is not view._base_value:
+                value = [base.value, *view._views_of(base.value)][-1]
+                is_detached = base.tensor.requires_grad and not view.tensor.requires_grad
+                view.value = build.stop_gradient(value) if is_detached else value
+            view._base_value, view._root_value = base.value, self.root.value
         return self.value
 
     def write(self, value: Node) -> None:
         if 0 in value.shape:
             return
-        if self.base is not None:
-            if self.base.tensor.requires_grad and not self.tensor.requires_grad:
+        changes = [(self, value)]
+        while (base := (cell := changes[-1][0]).base) is not None:
+            if base.tensor.requires_grad and not cell.tensor.requires_grad:
                 raise UnsupportedError("it changes a tensor behind autograd's back")
-            whole = value
-            for view in reversed(self._views_of(self.base.read())):
-                whole = written_through(view, whole)
-            is_detached = self.tensor.requires_grad and not self.base.tensor.requires_grad
-            self.base.write(build.stop_gradient(whole) if is_detached else whole)
-            self.base_value = self.base.read()
-        self.value = value
+            for view in reversed(cell._views_of(base.read())):
+                value = written_through(view, value)
+            if cell.tensor.requires_grad and not base.tensor.requires_grad:
+                value = build.stop_gradient(value)
+            changes.append((base, value))
+        for cell, new in reversed(changes):
+            cell.value = new
+            cell._base_value, cell._root_value = cell.base and cell.base.value, self.root.value
 
     @cached_property
     def _first_views(self) -> list[Node]:
         """The ops that led from the base to this view when it was made."""
         views, node = [], self.value
-        while node is not self.base_value:
+        while node is not self._base_value:
             if node.op not in _VIEWS:
                 raise UnsupportedError(f"a view by {node.site.op} cannot follow a write in place")
             views.append(node)
@@ -108,6 +116,6 @@ class Memory:
         return next((c for c in cells if c.tensor.is_set_to(tensor)), None)
 
     def add(self, tensor: Tensor, value: Any, base: Cell | None = None) -> Cell:
-        cell = self._cells[id(tensor)] = Cell(tensor, value, base, base.read() if base else None)
+        cell = self._cells[id(tensor)] = Cell(tensor, value, base)
         self._storages.add(storage_of(tensor))
         return cell

@@ -149,6 +149,12 @@ class Reach:
         """Whether the function can call code that computes tensors unseen."""
         return any(_is_native(value) for value, _ in self.objects.values())
 
+    def may_draw_numbers(self) -> bool:
+        """Whether the function can get at Python's or NumPy's global generator."""
+        modules = (x.__name__ for x, _ in self.objects.values() if isinstance(x, types.ModuleType))
+        names = (*self.user_names, *modules)
+        return any("random" in name.split(".") for name in names) or self.has_native_code()
+
     def _enqueue(self, value: Any, path: tuple[str, ...]) -> None:
         if not isinstance(value, _ATOMS) and id(value) not in self.objects:
             self._queue.append((value, path))

@@ -222,7 +222,7 @@ class Recorder(TorchFunctionMode):
         result = func(*args, **kwargs)
         if tensor.requires_grad == before:
             return result
-        if any(source.cell is cell and source.leaf is None for source in self._sources.all):
+        if (source := self._sources.of(cell)) and source.leaf is None:
             tensor.requires_grad = before
             raise UnsupportedError("a compiled step cannot change this flag; do that between steps")
         self._memory.add(tensor, build.variable(cell.read()), cell)

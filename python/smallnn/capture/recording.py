@@ -136,6 +136,8 @@ class Recording:
                 yield snapshot
         finally:
             snapshot.restore()
+            if any(node.is_random for node in self.graph.nodes):
+                snapshot.rewind_generators()
             self.sources.restore()
 
     def _record(self, varying: Varying) -> None:

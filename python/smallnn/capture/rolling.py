@@ -8,7 +8,7 @@ such as a zero state, are left out of the comparison: they float, and count only
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +27,8 @@ from smallnn.capture.stacking import expand_stacks
 
 # How often one op may recur within an iteration, as in a stack of cells.
 _MAX_RECURRENCES = 16
+# One call of these selects every position.
+_SELECT_ALL = ("unbind", "split", "chunk", "tolist")
 
 
 def roll_loops(graph: Graph, roots: list[Node]) -> None:
@@ -60,15 +62,9 @@ def _varying(nodes: Sequence[Node]) -> set[Node]:
     """The ops whose position or size is not the same each time that their line runs."""
     groups: dict[Any, list[Node]] = defaultdict(list)
     for node in nodes:
-        if node.op in ("select", "put") and node.site.op not in (
-            "unbind",
-            "split",
-            "chunk",
-            "tolist",
-        ):
-            groups[node.site.stack, node.op, node.operands[0].shape, node.settings["axis"]].append(
-                node
-            )
+        if node.op in ("select", "put") and node.site.op not in _SELECT_ALL:
+            key = node.site.stack, node.op, node.operands[0].shape, node.settings["axis"]
+            groups[key].append(node)
         elif node.op == "concat":
             groups[node.site.stack].append(node)
     differing = (
@@ -79,22 +75,26 @@ def _varying(nodes: Sequence[Node]) -> set[Node]:
 
 def _untangle(nodes: Sequence[Node], varying: set[Node]) -> None:
     """Turns a tensor that a loop fills, grows or gathers into one op on all of its parts."""
+    # How many ops still need each state of a tensor that is being filled.
+    needs = Counter(x for node in nodes for x in node.operands if x.op == "put" and x in varying)
     for node in nodes:
+        written = node.operands[0] if node.operands else node
         skip_forwards(node)
         source, axis = node.operands[0] if node.operands else node, node.settings.get("axis", 0)
         is_stack = source.op == "stack" and source.settings["axis"] == axis
         if node.op == "select" and is_stack:
+            needs[written] -= 1
             node.forward_to(source.operands[node.settings["index"]])
         elif node.op == "put" and node in varying:
             continue_at(node)
-            size = source.shape[axis]
-            items = (
-                list(source.operands)
-                if is_stack
-                else [build.select(source, axis, i) for i in range(size)]
-            )
-            items[node.settings["index"]] = node.operands[1]
-            node.forward_to(build.stack(items, axis))
+            if not is_stack:
+                parts = [build.select(source, axis, i) for i in range(source.shape[axis])]
+                source = build.stack(parts, axis)
+            elif needs[written] != 1:
+                # A copy for every write would take quadratic time.
+                source = build.stack(source.operands, axis)
+            source.replace_operand(node.settings["index"], node.operands[1])
+            node.forward_to(source)
         elif node.op == "concat" and node in varying:
             continue_at(node)
             nested = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -47,8 +48,10 @@ def _generator(library: str, get: Callable[[], Any], put: Callable[[Any], Any]) 
 
 
 def _opaque_states(reach: Reach) -> Iterator[_Opaque]:
-    yield _generator("Python's", random.getstate, random.setstate)
-    yield _generator("NumPy's", partial(np.random.get_state, False), np.random.set_state)
+    # Another thread's draws must not be blamed on a function that has no way to make them.
+    if threading.active_count() == 1 or reach.may_draw_numbers():
+        yield _generator("Python's", random.getstate, random.setstate)
+        yield _generator("NumPy's", partial(np.random.get_state, False), np.random.set_state)
     for value, path in reach.objects.values():
         if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
             yield _generator("Python's", value.getstate, value.setstate)
@@ -143,6 +146,9 @@ class Snapshot:
         for state in self._opaque:
             if state.has_changed():
                 state.restore()
+
+    def rewind_generators(self) -> None:
+        """PyTorch's own. This takes back the draws of other threads too."""
         torch.set_rng_state(self._generator)
         if self._gpu_generators:
             torch.cuda.set_rng_state_all(self._gpu_generators)

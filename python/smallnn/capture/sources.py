@@ -20,6 +20,8 @@ from smallnn.capture.sites import UnsupportedError
 
 # What makes or wraps a tensor without PyTorch's telling a function mode.
 _UNSEEN_MAKERS = re.compile(r"(Float|Double|Long|Bool)?Tensor|from_numpy|Parameter")
+# The language's limit. The compiler would apply it only after several copies had been made.
+_MAX_ELEMENTS = 1 << 28
 
 
 @dataclass(eq=False)
@@ -81,6 +83,7 @@ class Sources:
 
     def __init__(self, reach: Reach, memory: Memory, trained: Collection[int]) -> None:
         self.all: list[Source] = []
+        self._by_cell: dict[Cell, Source] = {}
         self._reach, self._memory, self._trained = reach, memory, trained
         self._arguments: dict[int, tuple[Tensor, Tensor, int, str]] = {}
         self._found: dict[int, list[Found]] = defaultdict(list)
@@ -123,6 +126,10 @@ class Sources:
         path = path[len(self._prefix) :] if path[: len(self._prefix)] == self._prefix else path
         name = ".".join(path) or "tensor"
         self._require_no_history(tensor, name)
+        if tensor.numel() > _MAX_ELEMENTS:
+            raise UnsupportedError(
+                f"`{name}` has {tensor.numel()} elements, but the limit is {_MAX_ELEMENTS}"
+            )
         is_trained = id(tensor) in self._trained
         if is_trained and (tensor._backward_hooks or tensor._post_accumulate_grad_hooks):
             raise UnsupportedError(f"`{name}` has a gradient hook, which is not supported")
@@ -205,12 +212,14 @@ class Sources:
 
     def _add(self, source: Source) -> Cell:
         self.all.append(source)
+        self._by_cell[source.cell] = source
         return source.cell
 
+    def of(self, cell: Cell) -> Source | None:
+        return self._by_cell.get(cell)
+
     def require_writable(self, cell: Cell, changes_shape: bool = False) -> None:
-        while cell.base is not None and not changes_shape:
-            cell = cell.base
-        source = next((source for source in self.all if source.cell is cell), None)
+        source = self.of(cell if changes_shape else cell.root)
         if source is None:
             return
         if changes_shape:
@@ -222,16 +231,16 @@ class Sources:
 
     def require_no_overlap(self) -> None:
         """Refuses a write to a tensor whose memory another source shares."""
-
-        def storage(source: Source) -> int:
+        sharing: dict[int, list[Source]] = defaultdict(list)
+        for source in self.all:
             tensor = source.cell.tensor
-            return storage_of(tensor if source.leaf is None else self._arguments[id(tensor)][1])
-
-        for written in (source for source in self.all if source.is_written):
-            for other in self.all:
-                if other is not written and storage(other) == storage(written):
-                    reason = f"it changes `{written.slot}`, whose memory `{other.slot}` shares"
-                    raise written.cell.value.site.error(reason)
+            original = tensor if source.leaf is None else self._arguments[id(tensor)][1]
+            sharing[storage_of(original)].append(source)
+        for sources in sharing.values():
+            written = next((source for source in sources if source.is_written), None)
+            if written and (other := next((x for x in sources if x is not written), None)):
+                reason = f"it changes `{written.slot}`, whose memory `{other.slot}` shares"
+                raise written.cell.value.site.error(reason)
 
     def restore(self) -> None:
         for tensor, alias, copy in self._copies:

@@ -6,6 +6,7 @@ import math
 import string
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from smallnn.capture.graph import COMPARISONS, DTYPE_NAMES, Loop, Node, reachable, words
@@ -73,7 +74,7 @@ class Writer:
             node.loop = node.loop or next((x.loop for x in _uses(node) if x.is_in_loop), None)
             if node.loop is not None:
                 self._members[node.loop].append(node)
-        for node in reachable(roots, self._outer_uses):
+        for node in reachable(roots, partial(self._outer_uses, set())):
             if node.loop is None:
                 self._write(node)
             elif node not in self._names:
@@ -81,10 +82,13 @@ class Writer:
                 (self._write_solve if is_solve else self._write_loop)(node.loop)
         self.text = "\n".join(["snn.model @step {", *self._lines, "}", ""])
 
-    def _outer_uses(self, node: Node) -> Iterable[Node]:
-        """A loop counts as one op."""
+    def _outer_uses(self, met: set[Loop], node: Node) -> Iterable[Node]:
+        """A loop counts as one op, for which the first member that is met stands."""
         if node.loop is None:
             return _uses(node)
+        if node.loop in met:
+            return ()
+        met.add(node.loop)
         return (
             x
             for member in self._members[node.loop]
