@@ -17,6 +17,10 @@ Code::Code(const nb::bytes &image, int32_t threads)
                                   {.threads = threads}))),
       slots(model.slots()), holdings(slots.size()) {}
 
+Code::Code(const Code &original, int32_t threads)
+    : model(must(original.model.spawn({.threads = threads}))), slots(model.slots()),
+      holdings(slots.size()) {}
+
 bool Code::lockAtOnce() {
   if (caller == std::this_thread::get_id())
     refuse("a compiled function was called while it was running");

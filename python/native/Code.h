@@ -21,6 +21,8 @@ T must(Result<T> result) {
 class Code {
 public:
   Code(const nb::bytes &image, int32_t threads);
+  /// Shares the machine code of `original`, and nothing else.
+  Code(const Code &original, int32_t threads);
 
   /// Locks the code for a call. A thread that has to wait lets go of the GIL, and gets false.
   bool lockAtOnce();

@@ -1,8 +1,9 @@
 // smallnn._native: finds the recording that fits a call, and runs it. _native.pyi documents it.
-#include "python/native/Variant.h"
+#include "python/native/Ensemble.h"
 #include "runtime/Cuda/Driver.h"
 
 #include <algorithm>
+#include <deque>
 
 namespace smallnn::python {
 namespace {
@@ -65,21 +66,53 @@ nb::object makeCallableType() {
   return nb::steal(PyType_FromSpec(&spec));
 }
 
+/// The variant that serves for every batch of the arguments' rows, if there is one.
+Found findLoop(const nb::list &variants, Arguments &arguments, int64_t batchRows) {
+  const int64_t rows = arguments.rows();
+  Found full = find(variants, arguments, std::min(batchRows, rows));
+  if (full.variant && !full.variant->canLoop())
+    full.variant = nullptr;
+  if (const int64_t lastRows = rows % std::min(batchRows, rows); full.variant && lastRows) {
+    const Found last = find(variants, arguments, lastRows);
+    if (!last.variant || !full.variant->standsFor(full.reading, *last.variant, last.reading))
+      full.variant = nullptr;
+  }
+  return full;
+}
+
 bool runEpochs(const nb::list &variants, nb::handle data, int64_t batchRows, int64_t first,
                int64_t count, bool shuffle, const nb::list &losses, nb::handle onProgress) {
   Arguments arguments(data, nb::dict());
-  const int64_t rows = arguments.rows();
-  Epochs epochs{std::min(batchRows, rows), first, count, shuffle, losses, onProgress};
-  Found full = find(variants, arguments, epochs.batchRows);
-  if (!full.variant || !full.variant->canLoop())
-    return false;
-  if (const int64_t lastRows = rows % epochs.batchRows) {
-    const Found last = find(variants, arguments, lastRows);
-    if (!last.variant || !full.variant->standsFor(full.reading, *last.variant, last.reading))
-      return false;
-  }
-  full.variant->runEpochs(arguments, full.reading, epochs);
-  return true;
+  Epochs epochs{batchRows, first, count, shuffle, losses, onProgress};
+  Found found = findLoop(variants, arguments, batchRows);
+  if (found.variant)
+    found.variant->runEpochs(arguments, found.reading, epochs);
+  return found.variant != nullptr;
+}
+
+nb::list runMembers(const nb::list &members, int64_t batchRows, int64_t first, int64_t count,
+                    bool shuffle, int32_t threads, nb::handle onProgress) {
+  struct Member {
+    Member(nb::handle given, Epochs epochs)
+        : arguments(nb::object(given[1]), nb::dict()),
+          found(findLoop(nb::cast<nb::list>(given[0]), arguments, epochs.batchRows)) {
+      if (!found.variant)
+        refuse("a member's function changes what another member's reads");
+      epochs.losses = nb::cast<nb::list>(given[2]);
+      epochs.seed = nb::cast<uint64_t>(given[3]);
+      pass.emplace(*found.variant, arguments, found.reading, epochs);
+    }
+
+    Arguments arguments;
+    Found found;
+    std::optional<Variant::Pass> pass;
+  };
+  const Epochs epochs{batchRows, first, count, shuffle, {}, onProgress};
+  std::deque<Member> ready;
+  std::vector<Variant::Pass *> passes;
+  for (const nb::handle member : members)
+    passes.push_back(&*ready.emplace_back(member, epochs).pass);
+  return runEnsemble(passes, epochs, threads);
 }
 
 int findGpuArchitecture() {
@@ -106,6 +139,7 @@ NB_MODULE(_native, module) { // NOLINT
   module.attr("Callable") = makeCallableType();
   nb::class_<Code>(module, "Code")
       .def(nb::init<const nb::bytes &, int32_t>())
+      .def(nb::init<const Code &, int32_t>())
       .def_prop_ro("slots", &Code::describeSlots);
 
   static std::array<PyType_Slot, 2> slots = {
@@ -132,6 +166,12 @@ NB_MODULE(_native, module) { // NOLINT
   module.def("call", call);
   module.def("run_epochs", runEpochs, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg().none());
+  module.def("run_ensemble", runMembers, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), nb::arg().none());
+  module.def("loops", [](const nb::list &variants, nb::handle data, int64_t batchRows) {
+    Arguments arguments(data, nb::dict());
+    return findLoop(variants, arguments, batchRows).variant != nullptr;
+  });
   module.def("count_rows", [](nb::handle data) { return Arguments(data, nb::dict()).rows(); });
 }
 

@@ -1,4 +1,5 @@
 // Running a variant on PyTorch's memory.
+#include "python/native/Progress.h"
 #include "python/native/Variant.h"
 #include "smallnn/launch.h"
 
@@ -6,7 +7,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <exception>
 
 namespace smallnn::python {
 namespace {
@@ -18,12 +18,6 @@ constexpr std::chrono::microseconds kLongCall(50);
 
 snn_role roleOf(const snn_slot &slot) { return static_cast<snn_role>(slot.role); }
 snn_dtype dtypeOf(const snn_slot &slot) { return static_cast<snn_dtype>(slot.dtype); }
-
-template <typename Body>
-auto withoutGil(Body body) {
-  const nb::gil_scoped_release released;
-  return body();
-}
 
 /// It asks for no loss, so that CUDA need not wait: that is one of the outputs.
 Result<> runOnce(Model &model, snn_entry entry, Tensors inputs) {
@@ -235,51 +229,54 @@ nb::object Variant::call(Arguments &arguments, Reading &reading) {
   return returnsTuple ? nb::object(results) : nb::object(results[0]);
 }
 
-void Variant::runEpochs(Arguments &arguments, Reading &reading, Epochs &epochs) {
-  Run run(*this, arguments, reading);
-  Model &model = code.model;
-  for (const snn_slot &slot : model.slots())
+Variant::Pass::Pass(Variant &variant, Arguments &arguments, Reading &reading, const Epochs &epochs)
+    : variant(variant), epochs(epochs), run(std::make_unique<Run>(variant, arguments, reading)),
+      losses(epochs.count) {
+  for (const snn_slot &slot : model().slots())
     if (slot.role == SNN_ROLE_OUTPUT)
-      must(model.bind(SNN_ROLE_OUTPUT, {slot.name}));
-  const uint64_t seed = isRandom || epochs.shuffle ? drawSeed() : 0;
-  must(model.setProgress({.seed = seed, .epochs = epochs.first}));
+      must(model().bind(SNN_ROLE_OUTPUT, {slot.name}));
+  const bool needsSeed = !epochs.seed && (variant.isRandom || epochs.shuffle);
+  const uint64_t seed = needsSeed ? drawSeed() : epochs.seed.value_or(0);
+  must(model().setProgress({.seed = seed, .epochs = epochs.first}));
+}
 
-  if (entry == SNN_ENTRY_EVALUATE) {
-    epochs.losses.append(
-        must(withoutGil([&] { return model.evaluate(run.inputs(), epochs.batchRows); })));
-    run.commit(1);
-    return;
-  }
+Variant::Pass::~Pass() = default;
 
-  std::vector<double> losses(epochs.count);
-  size_t reported = 0;
-  const auto reportLosses = [&] {
-    while (std::cmp_less(reported, model.progress().epochs - epochs.first))
-      epochs.losses.append(losses[reported++]);
-  };
-  std::exception_ptr interruption;
+Tensors Variant::Pass::inputs() const { return run->inputs(); }
+
+void Variant::Pass::evaluate() {
+  epochs.losses.append(
+      must(withoutGil([&] { return model().evaluate(inputs(), epochs.batchRows); })));
+  run->commit(1);
+}
+
+void Variant::Pass::reportLosses() {
+  while (std::cmp_less(reported, model().progress().epochs - epochs.first))
+    epochs.losses.append(losses[reported++]);
+}
+
+void Variant::Pass::finish() {
+  run->commit(model().progress().steps);
+  reportLosses();
+}
+
+void Variant::runEpochs(Arguments &arguments, Reading &reading, Epochs &epochs) {
+  Pass pass(*this, arguments, reading, epochs);
+  if (entry == SNN_ENTRY_EVALUATE)
+    return pass.evaluate();
+
+  ProgressReport report(epochs.onProgress);
   const auto onProgress = [&](const snn_progress &now) {
-    const nb::gil_scoped_acquire acquired;
-    try {
-      reportLosses();
-      if (PyErr_CheckSignals() != 0)
-        nb::raise_python_error();
-      if (!epochs.onProgress.is_none())
-        epochs.onProgress(static_cast<double>(now.rows_done) / static_cast<double>(now.rows));
-    } catch (...) {
-      interruption = std::current_exception();
-    }
-    return !interruption;
+    return report(static_cast<double>(now.rows_done) / static_cast<double>(now.rows),
+                  [&] { pass.reportLosses(); });
   };
   const snn_fit_options options = {.epochs = epochs.count,
                                    .batch_rows = epochs.batchRows,
                                    .shuffle = epochs.shuffle,
-                                   .epoch_losses = losses.data()};
-  Result<> done = withoutGil([&] { return model.fit(run.inputs(), options, onProgress); });
-  run.commit(model.progress().steps);
-  reportLosses();
-  if (interruption)
-    std::rethrow_exception(interruption);
+                                   .epoch_losses = pass.epochLosses()};
+  Result<> done = withoutGil([&] { return code.model.fit(pass.inputs(), options, onProgress); });
+  pass.finish();
+  report.rethrow();
   must(std::move(done));
 }
 

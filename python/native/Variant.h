@@ -18,6 +18,8 @@ struct Epochs {
   nb::list losses;
   /// None, or called now and then with the finished part of the current epoch.
   nb::handle onProgress;
+  /// Of the shuffles and random values; by default, drawn from PyTorch's generator.
+  std::optional<uint64_t> seed;
 };
 
 /// One recording of a function: its code, its guards, and where each slot's value comes from.
@@ -37,6 +39,15 @@ public:
     /// The hyperparameters, and then the counters.
     std::pmr::vector<double> numbers;
   };
+
+  /// The memory of a live or state tensor.
+  struct Claim {
+    Range range;
+    bool isWritten;
+
+    bool operator==(const Claim &) const = default;
+  };
+  class Pass;
 
   Variant(nb::handle plan, Arguments &recorded);
   Variant(const Variant &) = delete;
@@ -80,13 +91,6 @@ private:
   struct State {
     const snn_slot *slot;
     StateTensor tensor;
-  };
-  /// The memory of a live or state tensor.
-  struct Claim {
-    Range range;
-    bool isWritten;
-
-    bool operator==(const Claim &) const = default;
   };
   struct Number {
     const snn_slot *slot;
@@ -134,6 +138,31 @@ private:
   int64_t stepsDone = 0;
   /// Until a call has been short.
   bool releasesGil = true;
+};
+
+/// A variant's code, locked and ready to go over whole tensors.
+class Variant::Pass {
+public:
+  Pass(Variant &variant, Arguments &arguments, Reading &reading, const Epochs &epochs);
+  ~Pass();
+
+  [[nodiscard]] Model &model() const { return variant.code.model; }
+  [[nodiscard]] Tensors inputs() const;
+  [[nodiscard]] std::span<const Claim> claims() const { return variant.claims; }
+  [[nodiscard]] double *epochLosses() { return losses.data(); }
+
+  void evaluate();
+  /// Passes on the losses of the epochs that have finished since the last time.
+  void reportLosses();
+  /// Tells PyTorch of the steps, however the training ended.
+  void finish();
+
+private:
+  Variant &variant;
+  Epochs epochs;
+  std::unique_ptr<Run> run;
+  std::vector<double> losses;
+  size_t reported = 0;
 };
 
 } // namespace smallnn::python

@@ -9,7 +9,8 @@ from smallnn.plan import Plan
 class Code:
     """Loaded machine code. With 0 threads it may use every core."""
 
-    def __init__(self, image: bytes, threads: int, /) -> None: ...
+    def __init__(self, image: bytes | Code, threads: int, /) -> None:
+        """Given another code, it shares the machine code and has slots of its own."""
     @property
     def slots(self) -> list[tuple[int, str, int]]:
         """The role, the name and the mask of entries of each slot."""
@@ -48,6 +49,21 @@ def run_epochs(
     /,
 ) -> bool:
     """Goes over the data, and appends each epoch's loss, if one variant serves for every batch."""
+
+def loops(variants: list[Variant], data: tuple[Any, ...], batch_size: int, /) -> bool:
+    """Whether `run_epochs` would find a variant."""
+
+def run_ensemble(
+    members: list[tuple[list[Variant], tuple[Any, ...], list[float], int]],
+    batch_size: int,
+    first: int,
+    count: int,
+    shuffle: bool,
+    threads: int,
+    on_progress: abc.Callable[[float], None] | None,
+    /,
+) -> list[bytes]:
+    """As `run_epochs`, on each member's variants, data, losses and seed. Gives their errors."""
 
 def count_rows(data: tuple[Any, ...], /) -> int:
     """The first extent, which all arrays must share."""

@@ -39,11 +39,13 @@ _HEADER_BYTES = 4096
 class Compiler:
     target: str
     threads: int  # 0 for every core
+    ensemble: bool = False
 
     def load(self, text: str, entries: Iterable[Entry], gpu: int | None) -> _native.Code:
         """Compiles some of a model's entries, unless the cache has them."""
         with _on(gpu):
             options = ["--entries=" + ",".join(entry.name.lower() for entry in entries)]
+            options += ["--ensemble"] * self.ensemble
             if self.target == "cuda":
                 options.append(f"--gpu-arch=sm_{_native.gpu_architecture()}")
             key = cache.key_of([*_identify_tools(), self._library_path(), options, text])

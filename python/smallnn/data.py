@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import Dataset
 
 from smallnn import _native
 from smallnn.capture import trees
-from smallnn.errors import Error
+from smallnn.errors import Error, require_count
 from smallnn.program import Args, Program
 
 OnProgress = Callable[[float], None] | None
@@ -33,17 +35,26 @@ class Tensors:
         request = (self.batch_size, len(losses), epochs, self.shuffle, losses, report)
         if _native.run_epochs(program.variants, self.args, *request):
             return
-        rows = _native.count_rows(self.args)
         with contextlib.ExitStack() as recordings:
-            for size in filter(None, (min(self.batch_size, rows), rows % self.batch_size)):
-                batch = self._take(slice(size))
-                if not _native.holds(program.variants, batch, {}):
-                    recordings.enter_context(program.recorded(batch, {}))
-            if _native.run_epochs(program.variants, self.args, *request):
+            if self.prepare(program, recordings) and _native.run_epochs(
+                program.variants, self.args, *request
+            ):
                 return
+        rows = _native.count_rows(self.args)
         count = -(-rows // self.batch_size)
         for _ in range(epochs):
             _run_batches(program, self._batches(rows), count, losses, report)
+
+    def prepare(self, program: Program, recordings: contextlib.ExitStack) -> bool:
+        """Records the batches that the program lacks. Gives whether the loop can be native."""
+        if _native.loops(program.variants, self.args, self.batch_size):
+            return True
+        rows = _native.count_rows(self.args)
+        for size in filter(None, (min(self.batch_size, rows), rows % self.batch_size)):
+            batch = self._take(slice(size))
+            if not _native.holds(program.variants, batch, {}):
+                recordings.enter_context(program.recorded(batch, {}))
+        return _native.loops(program.variants, self.args, self.batch_size)
 
     def _batches(self, rows: int) -> Iterator[Args]:
         order = torch.randperm(rows, device="cpu").numpy() if self.shuffle else None
@@ -76,6 +87,24 @@ class Batches:
             count = len(self.items) if isinstance(self.items, Sized) else None
         for _ in range(epochs):
             _run_batches(program, map(as_args, self.items), count, losses, report)
+
+
+def training_data(data: Args, batch_size: int | None, shuffle: bool) -> Tensors | Batches:
+    if not is_batches(data):
+        if any(isinstance(item, Dataset) for item in data):
+            raise Error("a fit takes no Dataset; pass its tensors, or a DataLoader")
+        if batch_size is None:
+            raise Error("a fit on whole tensors needs a `batch_size`")
+        return Tensors(data, require_count("batch_size", batch_size), bool(shuffle))
+    if batch_size not in (None, getattr(data[0], "batch_size", None)):
+        raise Error("an iterable brings its own batches; leave out `batch_size`")
+    return Batches(data[0])
+
+
+def validation_data(data: Any, batch_size: int | None) -> Tensors | Batches:
+    if is_batches((data,)):
+        return Batches(data)
+    return Tensors(as_args(data), batch_size or sys.maxsize, shuffle=False)
 
 
 def as_args(item: Any) -> Args:

@@ -18,6 +18,7 @@ from torch.optim import Optimizer
 from smallnn import _native, gradients, optimizer, selfcheck
 from smallnn.abi import Entry
 from smallnn.capture import Capturer, trees
+from smallnn.capture.history import History
 from smallnn.capture.interface import Capture
 from smallnn.capture.sites import first_line_of
 from smallnn.compiler import Compiler
@@ -68,20 +69,30 @@ class Source:
     clip_grad_norm: float | None
     compiler: Compiler
 
-    def capturer(self, *, update: bool) -> Capturer:
+    def capturer(self, *, update: bool, history: History | None = None) -> Capturer:
         clip = self.clip_grad_norm if update else None
-        return Capturer(self.fn, self.optimizer, clip_grad_norm=clip, update=update)
+        return Capturer(
+            self.fn, self.optimizer, clip_grad_norm=clip, update=update, history=history
+        )
 
     def place(self) -> str:
         """The function's file and line, to begin a message."""
         return first_line_of(self.fn).prefix
 
 
+@dataclasses.dataclass
+class Kin:
+    """What the programs of an ensemble's members share, so that they compile and check once."""
+
+    history: History = dataclasses.field(default_factory=History)
+    codes: dict[tuple[str, int | None], _native.Code] = dataclasses.field(default_factory=dict)
+
+
 class Program:
-    def __init__(self, source: Source, entry: Entry) -> None:
-        self.source, self.entry = source, entry
+    def __init__(self, source: Source, entry: Entry, kin: Kin | None = None) -> None:
+        self.source, self.entry, self._kin = source, entry, kin or Kin()
         self.variants: list[_native.Variant] = []  # the latest to run comes first
-        self.capturer = self._new_capturer()
+        self.capturer = self._new_capturer(self._kin.history)
         self._codes: dict[tuple[str, int | None], _native.Code] = {}
         self._recorded: set[int] = set()
         self._repeats = 0
@@ -110,8 +121,8 @@ class Program:
                 if variant.steps:
                     undo.pop_all()
 
-    def _new_capturer(self) -> Capturer:
-        return self.source.capturer(update=self.entry == Entry.TRAIN)
+    def _new_capturer(self, history: History | None = None) -> Capturer:
+        return self.source.capturer(update=self.entry == Entry.TRAIN, history=history)
 
     def _record(self, args: Args, kwargs: Kwargs, undo: contextlib.ExitStack) -> _native.Variant:
         source, leaves = self.source, trees.leaves((args, kwargs))
@@ -127,7 +138,7 @@ class Program:
             code = self._compile(capture, args, kwargs)
         except BaseException:
             # A capturer gives eager's values only once for a text, and the next try needs them.
-            self.capturer = self._new_capturer()
+            self._kin.history.texts.clear()
             raise
 
         self._note_recording(capture)
@@ -165,14 +176,16 @@ class Program:
         key = capture.text, gpu_of(capture, trees.leaves((args, kwargs)))
         if code := self._codes.get(key):
             return code
+        if original := self._kin.codes.get(key):
+            return self._codes.setdefault(key, _native.Code(original, self.source.compiler.threads))
         # Training would move the parameters, so the check takes the same step's gradients.
         checked = Entry.GRADIENTS if self.entry == Entry.TRAIN else self.entry
         entries = sorted({self.entry, checked}) if capture.eager else [self.entry]
         code = self.source.compiler.load(capture.text, entries, key[1])
         if capture.eager:
             self._check(capture, code, checked, args, kwargs)
-        self._codes[key] = code
-        if len(self._codes) == _MANY_COMPILATIONS:
+        self._codes[key] = self._kin.codes[key] = code
+        if len(self._kin.codes) == _MANY_COMPILATIONS:
             self._warn(
                 f"compiled {_MANY_COMPILATIONS} times, since a size or a Python value in the code "
                 "keeps changing; pad batches to a few lengths, or pass the value as a tensor"

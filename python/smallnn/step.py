@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal
 
 from torch.optim import Optimizer
-from torch.utils.data import Dataset
 
 from smallnn import _native, export
 from smallnn.abi import Entry
 from smallnn.compiler import Compiler
-from smallnn.data import Batches, Tensors, as_args, is_batches
-from smallnn.errors import Error
-from smallnn.fit import Validation, progress_bar, run_fit
+from smallnn.data import training_data, validation_data
+from smallnn.errors import Error, require_count
+from smallnn.fit import Validation, run_fit
 from smallnn.history import History
-from smallnn.program import Args, Program, Source
+from smallnn.program import Program, Source
 
 
 def compile(
@@ -40,6 +37,16 @@ def compile(
     `threads` is the most that a call may use; by default, every core. `clip_grad_norm` is as in
     `torch.nn.utils.clip_grad_norm_`.
     """
+    return Step(checked_source(fn, optimizer, target, threads, clip_grad_norm))
+
+
+def checked_source(
+    fn: Callable[..., Any],
+    optimizer: Optimizer | None,
+    target: str,
+    threads: int | None,
+    clip_grad_norm: float | None,
+) -> Source:
     if not callable(fn):
         raise Error(f"`fn` must be a function or a module, but is a {type(fn).__name__}")
     if not isinstance(optimizer, Optimizer | None):
@@ -48,8 +55,10 @@ def compile(
         raise Error(f"`target` must be 'cpu' or 'cuda', but is {target!r}")
     if clip_grad_norm is not None and (optimizer is None or not 0 < clip_grad_norm < math.inf):
         raise Error("`clip_grad_norm` needs an optimizer, and must be above 0 and finite")
-    compiler = Compiler(target, 0 if threads is None else min(_count("threads", threads), 1 << 16))
-    return Step(Source(fn, optimizer, clip_grad_norm, compiler))
+    compiler = Compiler(
+        target, 0 if threads is None else min(require_count("threads", threads), 1 << 16)
+    )
+    return Source(fn, optimizer, clip_grad_norm, compiler)
 
 
 class Step(_native.Callable):
@@ -91,17 +100,13 @@ class Step(_native.Callable):
         `on_epoch` gets the history after each epoch, and stops the fit by returning False.
         """
         self._require_optimizer("fit")
-        epochs = _count("epochs", epochs, least=0)
-        training = _training_data(data, batch_size, shuffle)
+        epochs = require_count("epochs", epochs, least=0)
+        training = training_data(data, batch_size, shuffle)
         checks = None
         if validation is not None:
-            checks = Validation(self._evaluation, _validation_data(validation, batch_size))
+            checks = Validation(self._evaluation, validation_data(validation, batch_size))
         self.history = history = History()
-        if progress:
-            with progress_bar(history, epochs) as report:
-                run_fit(self._main, training, epochs, history, checks, on_epoch, report)
-        else:
-            run_fit(self._main, training, epochs, history, checks, on_epoch, None)
+        run_fit(self._main, training, epochs, history, checks, on_epoch, progress)
         return history
 
     def mlir(self, /, *args: Any, **kwargs: Any) -> str:
@@ -134,30 +139,3 @@ class Step(_native.Callable):
     def _require_optimizer(self, method: str) -> None:
         if self._source.optimizer is None:
             raise Error(f"`{method}` needs an optimizer: pass one to smallnn.compile")
-
-
-def _count(name: str, value: SupportsIndex, least: int = 1) -> int:
-    try:
-        if (count := operator.index(value)) >= least:
-            return min(count, sys.maxsize)
-    except TypeError:
-        pass
-    raise Error(f"`{name}` must be a whole number of at least {least}, but is {value!r}")
-
-
-def _training_data(data: Args, batch_size: int | None, shuffle: bool) -> Tensors | Batches:
-    if not is_batches(data):
-        if any(isinstance(item, Dataset) for item in data):
-            raise Error("a fit takes no Dataset; pass its tensors, or a DataLoader")
-        if batch_size is None:
-            raise Error("a fit on whole tensors needs a `batch_size`")
-        return Tensors(data, _count("batch_size", batch_size), bool(shuffle))
-    if batch_size not in (None, getattr(data[0], "batch_size", None)):
-        raise Error("an iterable brings its own batches; leave out `batch_size`")
-    return Batches(data[0])
-
-
-def _validation_data(data: Any, batch_size: int | None) -> Tensors | Batches:
-    if is_batches((data,)):
-        return Batches(data)
-    return Tensors(as_args(data), batch_size or sys.maxsize, shuffle=False)

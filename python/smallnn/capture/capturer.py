@@ -34,11 +34,12 @@ class Capturer:
         clip_grad_norm: float | None = None,
         *,
         update: bool = True,
+        history: History | None = None,
     ) -> None:
+        """Capturers of like functions may share a `history`."""
         self._function, self._optimizer = function, optimizer
         self._clip_norm, self._update = clip_grad_norm, update
-        self._history = History()
-        self._texts: set[int] = set()
+        self._history = history or History()
 
     def modules(self) -> list[nn.Module]:
         return Reach([self._function]).modules()
@@ -105,10 +106,10 @@ class Capturer:
         if (
             not is_random
             and recording.solver.is_reproducible
-            and hash(writer.text) not in self._texts
+            and hash(writer.text) not in self._history.texts
         ):
             eager = recording.run_plainly(result, live)
-        self._texts.add(hash(writer.text))
+        self._history.texts.add(hash(writer.text))
         rows = model.layout.sizes.get("rows")
         return Capture(
             text=writer.text,

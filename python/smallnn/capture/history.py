@@ -35,6 +35,8 @@ def _is_number(value: Any) -> bool:
 class History:
     def __init__(self) -> None:
         self._changes = _Changes()
+        self.texts: set[int] = set()
+        """The hashes of those for which eager's values have been given."""
 
     def varying_numbers(self, invocation: Invocation) -> Varying:
         """Those that have had another value in an earlier capture."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import sysconfig
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -44,6 +44,8 @@ class Site:
 
 def first_line_of(function: Any) -> Site:
     """For errors about the whole of a function or module."""
+    if isinstance(function, partial):
+        return first_line_of(function.func)
     code = getattr(getattr(function, "forward", function), "__code__", None)
     if code is None or is_library(code.co_filename):
         return Site()
