@@ -71,7 +71,7 @@ class Workload:
     @property
     def learning_rates(self) -> list[float]:
         """Of an ensemble's members."""
-        return np.geomspace(LEARNING_RATE, LEARNING_RATE / 10, self.members).tolist()
+        return [*map(float, np.geomspace(LEARNING_RATE, LEARNING_RATE / 10, self.members))]
 
     @property
     def inputs(self) -> Arrays:

@@ -200,6 +200,7 @@ GROUPS = {name: [*family] for name, family in FAMILIES.items()}
 GROUPS["trajectories"] = [f"ude_{method}_b4096" for method in _METHODS]
 GROUPS["ensembles"] = [f"{name}_x256" for name in ("tiny_mlp", "mlp64", "ude_rk4")]
 GROUPS |= {"named": [*NAMED], "grid": GRID, "all": [*NAMED, *GRID]}
+ENSEMBLE_NAME = re.compile(r"(.+)_x([1-9]\d*)")
 PATTERNS = ["mlp<WIDTH>_b<BATCH>", "ude_<METHOD>_b<BATCH>", "seed<N>", "seeds<FIRST>-<LAST>"]
 PATTERNS += ["<WORKLOAD>_x<MEMBERS>"]
 
@@ -208,7 +209,7 @@ def select(name: str) -> list[Callable[[], Workload]]:
     """Makers of the workloads that `name` stands for. Data is made only when it is needed."""
     if name in GROUPS:
         return [make for member in GROUPS[name] for make in select(member)]
-    if match := re.fullmatch(r"(.+)_x([1-9]\d*)", name):
+    if match := ENSEMBLE_NAME.fullmatch(name):
         return [partial(ensemble, make, int(match[2])) for make in select(match[1])]
     rng = np.random.default_rng(0)
     if name in NAMED:

@@ -25,6 +25,7 @@ from bench.engines import Settings
 PARTS = {
     "oracle": 150,
     "labels": 30,
+    "members": 30,
     "launches": 20,
     "profiler": 60,
     "jit": 60,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.binding import Arrays, Model, SmallnnError
-from bench.workloads import GROUPS, select
+from bench.workloads import ENSEMBLE_NAME, GROUPS, select
 
 ROOT = Path(__file__).parents[2]  # of the repository, or of the pack
 CPUS = ["x86-64-v4", "x86-64-v3"]  # the best first
@@ -27,6 +27,10 @@ class Subject:
     def parse(cls, name: str) -> "Subject":
         return cls(name.removesuffix("+tf32"), name.endswith("+tf32"))
 
+    @property
+    def is_ensemble(self) -> bool:
+        return ENSEMBLE_NAME.fullmatch(self.model) is not None
+
     def __str__(self) -> str:
         return f"{self.model}+tf32" if self.tf32 else self.model
 
@@ -40,6 +44,7 @@ WORKLOADS: dict[str, Goal] = {
     **dict.fromkeys(["mlp512_b1000", "mlp512_b1000+tf32"], DENSE_GOAL),
     **{name: {"CUDA graphs": 2} for name in GROUPS["sequences"] + GROUPS["images"]},
     "wide_lstm": {"CUDA graphs": 1},
+    **{name: {"JAX": 2} for name in GROUPS["ensembles"]},
     # Last, since a peer that lacks torchdiffeq or Diffrax is dropped from there on.
     **{name: {"JAX": 10} for name in GROUPS["equations"] + GROUPS["trajectories"] if "ude" in name},
 }

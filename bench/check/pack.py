@@ -65,11 +65,12 @@ def add_sources(pack: Pack, build: Path, subjects: Sequence[Subject]) -> None:
 def add_code(pack: Pack, build: Path, subjects: Sequence[Subject], gpus: Sequence[str]) -> None:
     options = {}
     for subject in subjects:
+        common = ["--ensemble"] * subject.is_ensemble
         for gpu in gpus:
-            for_cuda = ["--target=cuda", f"--gpu-arch={gpu}"]
+            for_cuda = [*common, "--target=cuda", f"--gpu-arch={gpu}"]
             options[pack.code(subject, gpu)] = for_cuda + ["--tf32"] * subject.tf32
         for cpu in CPUS:
-            options[pack.code(subject, cpu)] = [f"--cpu={cpu}"]
+            options[pack.code(subject, cpu)] = [*common, f"--cpu={cpu}"]
     commands = [
         [build / "bin" / "smallnnc", code.with_name("model.mlir"), "-o", code, *flags]
         for code, flags in options.items()
@@ -89,7 +90,9 @@ def assemble(pack: Pack, build: Path, subjects: Sequence[Subject], gpus: Sequenc
     shutil.copy(ROOT / "docs" / "gpu-check.md", pack.root / "README.md")
     describe = ["git", "-C", str(ROOT), "describe", "--always", "--dirty"]
     # Workloads that differ only in their batch have the same code, which is checked once.
-    by_code = {(pack.source(x).read_text(), x.tf32): str(x) for x in subjects}
+    # An ensemble's has all that the others have.
+    ordered = sorted(subjects, key=lambda subject: subject.is_ensemble)
+    by_code = {(pack.source(x).read_text(), x.tf32): str(x) for x in ordered}
     manifest = {
         "commit": subprocess.run(describe, capture_output=True, text=True).stdout.strip(),
         "gpus": sorted(gpus, key=lambda gpu: (len(gpu), gpu), reverse=True),

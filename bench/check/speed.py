@@ -35,6 +35,8 @@ ROUNDS = 3
 
 
 def _suits(engine: Engine, workload: Workload) -> bool:
+    if workload.members:
+        return engine in (OURS, JAX) or engine.function == "prepare_on_cpu"
     # torchdiffeq waits for the GPU at every step, which a graph cannot.
     if workload.solves and engine in KINDS["CUDA graphs"]:
         return False

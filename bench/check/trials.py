@@ -11,10 +11,13 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from bench.binding import (
     ROWS,
     Arrays,
     Description,
+    Ensemble,
     Entry,
     Model,
     Role,
@@ -34,6 +37,7 @@ PACK = Pack(ROOT)
 # One block, an odd cluster, a grid, the largest grid, and the runtime's choice.
 BLOCKS = [1, 5, 11, 1024, 0]
 COUNTED_STEPS = 5
+MEMBERS = 7
 
 
 def _kind_of_team(info: RunInfo) -> str:
@@ -163,6 +167,33 @@ def with_bad_labels(subject: Subject) -> Iterator[Case]:
             yield f"rows={rows} blocks={blocks}", check
 
 
+def _compare_members(case: str, subject: Subject, rows: int) -> Finding:
+    """Members differ in their seeds, data and row counts, and the first one diverges."""
+    original = PACK.load(subject)
+    description = original.describe()
+    data = [draw(description, rows + 1 + member, seed=member) for member in range(MEMBERS)]
+    data[0] = {name: x * np.nan if x.dtype.kind == "f" else x for name, x in data[0].items()}
+    tensors = [Tensors(each) for each in data]
+    together, alone = ([original.spawn(seed=i) for i in range(MEMBERS)] for _ in range(2))
+    for model in together + alone:
+        model.set_parameters(PACK.parameters(subject))
+    ensemble = Ensemble(together, tensors)
+    losses = ensemble.fit(epochs=2, batch_rows=rows, shuffle=True)[1:]
+    if ensemble.places != {"block"}:
+        return Finding(case, "skipped", "the members ran in turn")
+    expected = [
+        model.fit(own, epochs=2, batch_rows=rows, shuffle=True)
+        for model, own in zip(alone[1:], tensors[1:], strict=True)
+    ]
+    error = np.abs(losses / expected - 1).max()
+    return judge(case, bool(error < 1e-4), f"losses differ from those alone by {error:.1e}")
+
+
+def as_members(subject: Subject) -> Iterator[Case]:
+    if subject.is_ensemble:
+        yield from _for_each_size(_compare_members, "in blocks", subject)
+
+
 def for_sanitizer(subject: Subject) -> Iterator[Case]:
     """Instrumented kernels are slow, so batches are the smallest that reach each schedule."""
 
@@ -247,6 +278,7 @@ def _for_each_size(check: Callable[..., Finding], label: str, subject: Subject) 
 TRIALS: dict[str, Callable[[Subject], Iterator[Case]]] = {
     "oracle": against_oracle,
     "labels": with_bad_labels,
+    "members": as_members,
     "launches": partial(_for_each_size, _count_launches, "counted"),
     "profiler": partial(_for_each_size, _trace_launches, "traced"),
     "jit": through_jit,

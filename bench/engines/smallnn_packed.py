@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from bench.binding import DeviceView, Model, Tensors
 from bench.check.contents import Pack, Subject
@@ -33,7 +34,7 @@ def _fitting(model: Model, data: Tensors, workload: Workload, threads: int) -> T
         return Trainer(fitting(model, data, workload))
     train = fitting_members(model, data, workload, threads)
     # The model owns the data on the device.
-    return Trainer(lambda owner=model: train())
+    return Trainer(partial(lambda _owner: train(), model))
 
 
 def prepare(workload: Workload, settings: Settings, blocks: int = 0) -> Trainer:

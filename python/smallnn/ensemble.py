@@ -241,9 +241,7 @@ def _validate(tasks: list[_Task]) -> list[_Task]:
     for task in tasks:
         if task.validation and not task.trainer.member.error:
             with task.trainer.alone():
-                task.validation.run(
-                    task.trainer.member.history, task.trainer.program.capturer.modules()
-                )
+                task.validation.run(task.trainer.member.history, task.trainer.program.modules())
     return [task for task in tasks if not task.trainer.member.error]
 
 

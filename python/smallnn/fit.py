@@ -49,7 +49,7 @@ def run_fit(
         for first in range(0, epochs, at_once):
             data.run(program, min(at_once, epochs - first), history.loss, report)
             if validation:
-                validation.run(history, program.capturer.modules())
+                validation.run(history, program.modules())
             if report:
                 report(0)
             if stops(on_epoch, history):

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from smallnn import _native, gradients, optimizer, selfcheck
@@ -96,6 +96,7 @@ class Program:
         self._codes: dict[tuple[str, int | None], _native.Code] = {}
         self._recorded: set[int] = set()
         self._repeats = 0
+        self._modules: tuple[_native.Variant | None, list[nn.Module]] = None, []
 
     def call(self, args: Args, kwargs: Kwargs) -> Any:
         result = _native.call(self.variants, args, kwargs)
@@ -107,6 +108,12 @@ class Program:
         if result is NotImplemented:
             raise Error(f"{self.source.place()}the function changes what it reads while it runs")
         return result
+
+    def modules(self) -> list[nn.Module]:
+        """Those that the latest call could reach. Its variant's guards hold them in place."""
+        if self._modules[0] is not self.variants[0]:
+            self._modules = self.variants[0], self.capturer.modules()
+        return self._modules[1]
 
     @contextlib.contextmanager
     def recorded(self, args: Args, kwargs: Kwargs) -> Iterator[None]:

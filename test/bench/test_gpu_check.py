@@ -200,3 +200,14 @@ def test_engine_that_fails_or_hangs_does_not_stop_the_others(build):
 def test_goal_needs_every_ratio(eager, graph, jax, is_met):
     times = {speed.OURS: 1, speed.EAGER: eager, speed.GRAPH: graph, speed.JAX: jax}
     assert speed.meet_goal(times, DENSE_GOAL).figures["met"] is is_met
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="a pack is for x86-64")
+def test_pack_checks_an_ensembles_members(build, tmp_path, monkeypatch):
+    pack = make_pack(build, tmp_path, monkeypatch, "tiny_mlp_x3")
+    status, findings = check(
+        build, pack, "--part=members", "--part=speed", "--engine=cpu", "--engine=smallnn"
+    )
+    assert (status, having(findings, verdict="FAILED")) == (0, [])
+    assert having(findings, part="members", verdict="ok")
+    assert having(findings, case="smallnn")[0]["message"].endswith("agrees")

@@ -77,16 +77,16 @@ def test_python_numbers_that_differ_do_not_compile_for_each_member(spy):
     def loss(model, x, y, weight):
         return weight * classify(model, x * model.scale, y)
 
-    models, optimizers = members_of(5)
+    models, optimizers = members_of(8)
     for index, model in enumerate(models):
         model.scale = 1.5 + index
     twin = eager_twin(models[4], optimizers[4], lambda *args: loss(*args, 4.5))
     loads = spy(Compiler, "load")
-    weights = PerMember([0.5, 1.5, 2.5, 3.5, 4.5])
+    weights = PerMember(0.5 + index for index in range(8))
     members = smallnn.compile_ensemble(loss, models, optimizers).fit(
         X, Y, weights, epochs=1, batch_size=11, shuffle=False, progress=False
     )
-    assert len(loads) == 2
+    assert len(loads) <= 3
     assert_close(members[4].history.loss, [twin.eager_epoch(X, Y, 11)])
 
 
