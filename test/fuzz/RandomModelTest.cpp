@@ -33,6 +33,21 @@ CompileOptions cpuOptions(uint64_t seed) {
   return options;
 }
 
+/// Also sets up the emulated GPU for them.
+CompileOptions emulatorOptions(uint64_t seed) {
+  static constexpr std::array kOrders = {"random", "descending", "ascending"};
+  // sm_86 has no clusters, and so little shared memory that more buffers go off chip.
+  const int architecture = seed % 2 == 0 ? 90 : 86;
+  EXPECT_TRUE(
+      runtime::cuda::snn_emulator_set("ARCHITECTURE", std::to_string(architecture).c_str()));
+  EXPECT_TRUE(runtime::cuda::snn_emulator_set("ORDER", kOrders[seed % kOrders.size()]));
+  runtime::cuda::snn_emulator_recover();
+  return {.target = Target::Cuda,
+          .gpuArchitecture = architecture,
+          .ensemble = seed % 5 == 0,
+          .verify = true};
+}
+
 /// Compiles the seed's model, and says which it is if the test fails or crashes.
 class RandomModelTest : public testing::TestWithParam<uint64_t> {
 protected:
@@ -52,6 +67,7 @@ protected:
 
 using OnCpu = RandomModelTest;
 using OnEmulator = RandomModelTest;
+using Briefly = RandomModelTest;
 
 TEST_P(OnCpu, MatchesTheOracle) {
   SCOPED_TRACE("scheduled for " + cpuOptions(seed).scheduleFor);
@@ -70,18 +86,7 @@ TEST_P(OnCpu, MatchesTheOracle) {
 }
 
 TEST_P(OnEmulator, MatchesTheOracle) {
-  static constexpr std::array kOrders = {"random", "descending", "ascending"};
-  // sm_86 has no clusters, and so little shared memory that more buffers go off chip.
-  const int architecture = seed % 2 == 0 ? 90 : 86;
-  ASSERT_TRUE(
-      runtime::cuda::snn_emulator_set("ARCHITECTURE", std::to_string(architecture).c_str()));
-  ASSERT_TRUE(runtime::cuda::snn_emulator_set("ORDER", kOrders[seed % kOrders.size()]));
-  runtime::cuda::snn_emulator_recover();
-  const Compilation compiled =
-      compile({source.text, "model.mlir"}, {.target = Target::Cuda,
-                                            .gpuArchitecture = architecture,
-                                            .ensemble = seed % 5 == 0,
-                                            .verify = true});
+  const Compilation compiled = compile({source.text, "model.mlir"}, emulatorOptions(seed));
   Result<Model> alone = load(compiled, {.blocks = 1});
   Result<Model> team = load(compiled, {.blocks = 3});
   ASSERT_TRUE(alone && team) << (alone ? team : alone).error().message;
@@ -93,6 +98,25 @@ TEST_P(OnEmulator, MatchesTheOracle) {
   expectOracleResults(source, alone->describe(), runners, seed);
 }
 
+/// Training alone, which holds the forward pass and the gradients, for runs over many seeds.
+TEST_P(Briefly, TrainsAsTheOracleDoes) {
+  const auto loadTraining = [&](CompileOptions options) {
+    options.entries = 1U << SNN_ENTRY_INITIALIZE | 1U << SNN_ENTRY_TRAIN;
+    options.ensemble = options.verify = false;
+    return load(compile({source.text, "model.mlir"}, options), {.blocks = seed % 5 < 2 ? 2 : 1});
+  };
+  Result<Model> onCpu = loadTraining(cpuOptions(seed));
+  Result<Model> onEmulator = loadTraining(emulatorOptions(seed));
+  ASSERT_TRUE(onCpu && onEmulator) << (onCpu ? onEmulator : onCpu).error().message;
+
+  Runners runners;
+  runners.push_back(createApiRunner(*onCpu));
+  runners.push_back(createAbiRunner(onCpu->describe(), 3, TurnOrder::Descending));
+  runners.push_back(createApiRunner(*onEmulator, "the emulator"));
+  expectOracleResults(source, onCpu->describe(), runners, seed, Depth::Brief);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeded, Briefly, seeds("20:4"), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Seeded, OnCpu, seeds("0:20"), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Seeded, OnEmulator, seeds("0:6"), testing::PrintToStringParamName());
 

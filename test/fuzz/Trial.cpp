@@ -13,6 +13,7 @@ namespace {
 
 /// Enough for three tiles, the last of them short.
 constexpr int64_t kMaxBatchRows = 150;
+constexpr int64_t kFewRows = 12;
 /// Rounding can put a value on the other side of a kink, such as ReLU's. That does not happen again
 /// on other data, as a fault would.
 constexpr int kDraws = 3;
@@ -31,13 +32,24 @@ public:
       : model(model), artifact(artifact), runners(runners), dice(seed),
         evaluator({model.text, "model.mlir"}), oracle(createOracle(evaluator)) {}
 
-  void run() {
+  void initialize() {
     for (const snn_slot &slot : runtime::slotsOf(artifact))
       if (slot.role == SNN_ROLE_SEED)
         start[keyOf(slot)].integers = {kModelSeed};
     ASSERT_TRUE(matches({SNN_ENTRY_INITIALIZE}));
     start = *runners.front()->run({SNN_ENTRY_INITIALIZE}, start);
+  }
 
+  /// A few rows, and then a batch of several tiles that a short one follows.
+  void trainBriefly() {
+    ASSERT_TRUE(matches(drawCall(SNN_ENTRY_TRAIN, dice.between(1, kFewRows), 1)));
+    const int64_t rows = dice.between(kFewRows + 1, kMaxBatchRows * 2 / 3);
+    Call call = drawCall(SNN_ENTRY_TRAIN, rows, 1);
+    call.rows = std::min(call.rows, rows + kFewRows);
+    ASSERT_TRUE(matches(call));
+  }
+
+  void coverSchedules() {
     std::map<int32_t, int64_t> coveredRows;
     for (const snn_schedule &schedule : std::span(artifact.schedules, artifact.schedule_count)) {
       if (schedule.entry == SNN_ENTRY_INITIALIZE)
@@ -49,20 +61,19 @@ public:
         const int64_t offset = dice.oneIn(3) ? 0 : dice.between(0, (most - least + 1) / 2);
         const int64_t batchRows = toward > end ? end + offset : end - offset;
         const auto entry = static_cast<snn_entry>(schedule.entry);
-        ASSERT_TRUE(
-            matches(drawCall(entry == SNN_ENTRY_ENSEMBLE ? SNN_ENTRY_TRAIN : entry, batchRows)));
+        const bool trains = entry == SNN_ENTRY_TRAIN || entry == SNN_ENTRY_ENSEMBLE;
+        ASSERT_TRUE(matches(drawCall(trains ? SNN_ENTRY_TRAIN : entry, batchRows, trains ? 2 : 1)));
       }
     }
   }
 
 private:
-  Call drawCall(snn_entry entry, int64_t batchRows) {
+  Call drawCall(snn_entry entry, int64_t batchRows, int64_t fullBatches) {
     // Each step would overwrite a result that has no rows.
     const bool isOneStep = std::ranges::any_of(runtime::slotsOf(artifact), [&](const auto &slot) {
       return (slot.role == SNN_ROLE_OUTPUT || slot.role == SNN_ROLE_GRADIENT) &&
              runtime::isUsedBy(slot, entry) && !runtime::rowAxis(slot);
     });
-    const int64_t fullBatches = entry == SNN_ENTRY_TRAIN ? 2 : 1;
     Call call{.entry = entry,
               .rows = isOneStep ? batchRows : fullBatches * batchRows + dice.between(1, batchRows),
               .batchRows = batchRows,
@@ -136,8 +147,10 @@ private:
 } // namespace
 
 void expectOracleResults(const RandomModel &model, const snn_artifact &artifact,
-                         const Runners &runners, uint64_t seed) {
-  Trial(model, artifact, runners, seed).run();
+                         const Runners &runners, uint64_t seed, Depth depth) {
+  Trial trial(model, artifact, runners, seed);
+  ASSERT_NO_FATAL_FAILURE(trial.initialize());
+  depth == Depth::Brief ? trial.trainBriefly() : trial.coverSchedules();
 }
 
 } // namespace smallnn::fuzz
