@@ -2,11 +2,13 @@
 
 #include "compiler/Driver/Compile.h"
 #include "compiler/Reference/GradientCheck.h"
+#include "jit/AutoHooks.h"
 #include "runtime/Cuda/Driver.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Tensor.h"
 
 #include <cstring>
+#include <utility>
 
 using namespace smallnn;
 using namespace smallnn::runtime;
@@ -26,16 +28,16 @@ snn_status failWithMessages(std::string_view messages, snn_error *error) {
 }
 
 snn_status translate(const snn_compile_options &given, CompileOptions &options, snn_error *error) {
-  if (given.target != SNN_TARGET_CPU && given.target != SNN_TARGET_CUDA)
+  if (given.target < SNN_TARGET_CPU || given.target > SNN_TARGET_AUTO)
     return fail(error, SNN_BAD_ARGUMENT, "there is no target {}", static_cast<int>(given.target));
   options.ensemble = given.ensemble;
   if (given.cpu)
     options.cpu = given.cpu;
-  if (given.target == SNN_TARGET_CPU)
-    return SNN_OK;
-  options.target = Target::Cuda;
   options.tf32 = given.tf32;
   options.gpuArchitecture = given.gpu_architecture;
+  if (given.target != SNN_TARGET_CUDA)
+    return SNN_OK;
+  options.target = Target::Cuda;
   // The model is loaded at once, so without a device there is no use in compiling it.
   return given.gpu_architecture == 0
              ? runtime::cuda::findArchitecture(options.gpuArchitecture, error)
@@ -86,14 +88,20 @@ snn_status snn_model_compile(const char *text, size_t size, const snn_compile_op
   CompileOptions compileOptions;
   if (snn_status status = translate(given, compileOptions, error))
     return status;
-  const Compilation result =
-      compile({{text, size}, given.file_name ? given.file_name : kDefaultFileName}, compileOptions);
-  if (result.errors.empty())
-    return snn_model_load_bytes(result.output.data(), result.output.size(), &given.model, model,
-                                error);
-  if (messages)
-    *messages = strdup(result.errors.c_str());
-  return failWithMessages(result.errors, error);
+  const Source source{{text, size}, given.file_name ? given.file_name : kDefaultFileName};
+  const Compilation result = compile(source, compileOptions);
+  if (!result.errors.empty()) {
+    if (messages)
+      *messages = strdup(result.errors.c_str());
+    return failWithMessages(result.errors, error);
+  }
+  snn_status status =
+      snn_model_load_bytes(result.output.data(), result.output.size(), &given.model, model, error);
+  if (status == SNN_OK && given.target == SNN_TARGET_AUTO)
+    status = jit::makeAuto(*model, source, compileOptions, error);
+  if (status != SNN_OK)
+    snn_model_destroy(std::exchange(*model, nullptr));
+  return status;
 }
 
 snn_status snn_model_check_gradients(snn_model *model, const snn_tensor *inputs, size_t input_count,
@@ -107,6 +115,7 @@ snn_status snn_model_check_gradients(snn_model *model, const snn_tensor *inputs,
     return status;
 
   const snn_artifact &artifact = *snn_model_describe(model);
+  const snn_choice *choice = snn_model_choice(model, 0);
   reference::Slots before;
   reference::Slots compiled;
   for (const snn_slot &slot : slotsOf(artifact)) {
@@ -115,7 +124,7 @@ snn_status snn_model_check_gradients(snn_model *model, const snn_tensor *inputs,
       for (const snn_tensor &input : std::span(inputs, input_count)) {
         if (!isUsedBy(slot, SNN_ENTRY_GRADIENTS) || std::strcmp(input.name, slot.name) != 0)
           continue;
-        if (artifact.isa == SNN_ISA_CUDA)
+        if (artifact.isa == SNN_ISA_CUDA || (choice && choice->on_gpu))
           if (snn_status status = requireOnHost(input, error))
             return status;
         addArray(before, role, input);

@@ -21,6 +21,7 @@ endif()
 add_compile_options(-fexceptions -fno-plt $<$<NOT:$<CONFIG:Debug>>:-O2>)
 nanobind_add_module(SmallnnPython NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   native/Arguments.cpp
+  native/AutoHooks.cpp
   native/Code.cpp
   native/Ensemble.cpp
   native/Guards.cpp

@@ -96,6 +96,23 @@ snn_run_info snn_model_run_info(const snn_model *model) {
   return model ? model->runInfo() : snn_run_info{};
 }
 
+snn_status snn_model_make_auto(snn_model *model, const snn_auto_hooks *hooks, snn_error *error) {
+  return model ? model->makeAuto(hooks ? *hooks : snn_auto_hooks{}, error)
+               : failNull("model", error);
+}
+
+snn_status snn_model_choose(snn_model *model, snn_entry entry, const snn_tensor *inputs,
+                            size_t input_count, int64_t batch_rows, int64_t epochs,
+                            snn_error *error) {
+  if (snn_status status = checkRun(model, inputs, input_count, error))
+    return status;
+  return model->choose(entry, {inputs, input_count}, batch_rows, epochs, error);
+}
+
+const snn_choice *snn_model_choice(const snn_model *model, size_t index) {
+  return model ? model->choice(index) : nullptr;
+}
+
 snn_status snn_model_step(snn_model *model, const snn_tensor *inputs, size_t input_count,
                           double *loss, snn_error *error) {
   if (snn_status status = checkRun(model, inputs, input_count, error))

@@ -2,6 +2,7 @@
 #define SMALLNN_RUNTIME_BACKEND_H
 
 #include "runtime/Slots.h"
+#include "smallnn/auto.h"
 
 #include <algorithm>
 
@@ -22,10 +23,16 @@ struct Batching {
   int64_t batchRows = 0;
   /// The back end sets it.
   int64_t tape = SNN_FIRST_TAPE;
+  /// How often the call goes over the rows.
+  int64_t epochs = 1;
 
   /// The steps from a position to the end.
   [[nodiscard]] int64_t steps(int64_t first = 0) const {
     return (extents.rows - first - 1) / batchRows + 1;
+  }
+  /// Those of all epochs, which may be too many for an integer.
+  [[nodiscard]] double allSteps() const {
+    return static_cast<double>(steps()) * static_cast<double>(epochs);
   }
 };
 
@@ -54,7 +61,7 @@ public:
   /// Chooses how to run `entry` on the inputs that are bound to the slots.
   snn_status prepare(snn_entry entry, const Batching &batching, snn_error *error) {
     preparedEntry = entry;
-    prepared = {batching.extents, batching.batchRows, prepared.tape};
+    prepared = {batching.extents, batching.batchRows, prepared.tape, batching.epochs};
     return choosePlan(entry, prepared, error);
   }
   /// Of the prepared call.
@@ -71,6 +78,7 @@ public:
   /// tape runs again with a longer one.
   snn_status run(std::span<Stretch> stretches, Results results, snn_error *error);
   [[nodiscard]] virtual snn_run_info runInfo() const = 0;
+  [[nodiscard]] virtual const snn_choice *choice(size_t index) const { return nullptr; }
 
   /// Brings the host's copy of a slot up to date.
   virtual snn_status fetch(const snn_slot &slot, snn_error *error) { return SNN_OK; }

@@ -22,6 +22,11 @@ target_link_libraries(SmallnnSafetensors PUBLIC SmallnnSupport PRIVATE nlohmann_
 
 add_library(SmallnnRuntime SHARED
   Api.cpp
+  Auto/AutoBackend.cpp
+  Auto/Choice.cpp
+  Auto/Choices.cpp
+  Auto/GpuCode.cpp
+  Auto/Trial.cpp
   Backend.cpp
   Checkpoint/Checkpoint.cpp
   Cpu/CpuBackend.cpp

@@ -1,5 +1,6 @@
 #include "runtime/Model.h"
 
+#include "runtime/Auto/AutoBackend.h"
 #include "runtime/Checkpoint/Checkpoint.h"
 
 #include <algorithm>
@@ -21,6 +22,7 @@ snn_status Model::load(const Model &original, const snn_model_options &options, 
 }
 
 snn_status Model::open(const snn_model_options &options, const Backend *sibling, snn_error *error) {
+  loadOptions = options;
   if (snn_status status = slots.allocate(artifact(), error))
     return status;
   if (snn_status status = createBackend(artifact(), slots, options, sibling, backend, error))
@@ -57,6 +59,30 @@ snn_status Model::initialize(uint64_t seed, snn_error *error) {
     return status;
   Stretch stretch{.end = 1};
   return backend->run({&stretch, 1}, Results::Needed, error);
+}
+
+snn_status Model::makeAuto(const snn_auto_hooks &hooks, snn_error *error) {
+  if (snn_status status = checkNotFitting(error))
+    return status;
+  if (chooses || artifact().isa == SNN_ISA_CUDA)
+    return fail(error, SNN_BAD_ARGUMENT, "model '{}' {}", artifact().name,
+                chooses ? "chooses already"
+                       : "is for CUDA, but choosing starts from the CPU's code");
+  const snn_status status =
+      AutoBackend::create(artifact(), slots, loadOptions, hooks, backend, error);
+  chooses = status == SNN_OK;
+  return status;
+}
+
+snn_status Model::choose(snn_entry entry, Inputs inputs, int64_t batchRows, int64_t epochs,
+                         snn_error *error) {
+  if (entry < SNN_ENTRY_TRAIN || entry > SNN_ENTRY_PREDICT)
+    return fail(error, SNN_BAD_ARGUMENT, "there is no choice for entry {}",
+                static_cast<int>(entry));
+  if (epochs < 1)
+    return fail(error, SNN_BAD_ARGUMENT, "cannot choose for {} epochs", epochs);
+  Batching batching{.epochs = epochs};
+  return prepare(entry, inputs, batchRows, batching, error);
 }
 
 snn_status Model::checkNotFitting(snn_error *error) const {
@@ -150,7 +176,7 @@ snn_status Model::beginFit(Inputs inputs, const snn_fit_options &options, Fit &f
                            snn_error *error) {
   if (options.epochs < 0)
     return fail(error, SNN_BAD_ARGUMENT, "cannot train for {} epochs", options.epochs);
-  Batching batching;
+  Batching batching{.epochs = options.epochs};
   if (snn_status status = prepare(SNN_ENTRY_TRAIN, inputs, options.batch_rows, batching, error))
     return status;
   fit = Fit(position, batching, options);

@@ -16,6 +16,9 @@ public:
   snn_status load(Bytes image, const snn_model_options &options, snn_error *error);
   snn_status load(const Model &original, const snn_model_options &options, snn_error *error);
   snn_status initialize(uint64_t seed, snn_error *error);
+  snn_status makeAuto(const snn_auto_hooks &hooks, snn_error *error);
+  snn_status choose(snn_entry entry, Inputs inputs, int64_t batchRows, int64_t epochs,
+                    snn_error *error);
 
   snn_status step(Inputs inputs, double *loss, snn_error *error);
   snn_status gradients(Inputs inputs, double *loss, snn_error *error);
@@ -38,6 +41,8 @@ public:
   [[nodiscard]] const snn_artifact &artifact() const { return library->artifact(); }
   [[nodiscard]] const snn_progress &progress() const { return position; }
   [[nodiscard]] snn_run_info runInfo() const { return backend->runInfo(); }
+  [[nodiscard]] bool isAuto() const { return chooses; }
+  [[nodiscard]] const snn_choice *choice(size_t index) const { return backend->choice(index); }
 
   // For whoever runs a fit. Between its beginning and its end, the model only reads and saves.
   snn_status beginFit(Inputs inputs, const snn_fit_options &options, Fit &fit, snn_error *error);
@@ -73,6 +78,8 @@ private:
   bool hasGradients = false;
   bool hasOutputs = false;
   bool fitting = false;
+  bool chooses = false;
+  snn_model_options loadOptions{};
 };
 
 } // namespace smallnn::runtime

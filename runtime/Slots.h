@@ -23,6 +23,11 @@ constexpr bool isFixed(const snn_slot &slot) {
   return slot.role != SNN_ROLE_INPUT && !isOutput(slot);
 }
 
+/// Whether calls read what the slot held before them, inputs aside.
+constexpr bool isCarried(const snn_slot &slot) {
+  return isFixed(slot) && slot.role != SNN_ROLE_GRADIENT && slot.role != SNN_ROLE_LOSS_SUM;
+}
+
 constexpr bool isLendable(const snn_slot &slot) {
   return slot.role != SNN_ROLE_INPUT && slot.role != SNN_ROLE_HYPERPARAMETER &&
          slot.role != SNN_ROLE_SEED && slot.role != SNN_ROLE_LOSS_SUM;

@@ -1,5 +1,7 @@
 #include "python/native/Code.h"
 
+#include "python/native/AutoHooks.h"
+
 #include <algorithm>
 
 #include <pthread.h>
@@ -50,6 +52,23 @@ nb::list Code::describeSlots() const {
   nb::list described;
   for (const snn_slot &slot : slots)
     described.append(nb::make_tuple(slot.role, slot.name, slot.entries));
+  return described;
+}
+
+void Code::makeAuto(nb::handle hooks) {
+  const snn_auto_hooks forwarded = forwardTo(hooks);
+  Result<> made = model.makeAuto(forwarded);
+  if (!made)
+    forwarded.release(forwarded.context);
+  must(std::move(made));
+}
+
+nb::list Code::describeChoices() {
+  lockAtOnce();
+  const std::lock_guard<Code> lock(*this, std::adopt_lock);
+  nb::list described;
+  for (size_t i = 0; const snn_choice *choice = model.choice(i); ++i)
+    described.append(nb::make_tuple(choice->on_gpu, nb::bytes(choice->explanation)));
   return described;
 }
 

@@ -33,6 +33,11 @@ public:
   /// The role, the name and the mask of entries of each slot.
   [[nodiscard]] nb::list describeSlots() const;
 
+  /// `hooks` is a smallnn.auto.Hooks.
+  void makeAuto(nb::handle hooks);
+  /// Whether each choice is the GPU, and its explanation. The latest call's comes first.
+  [[nodiscard]] nb::list describeChoices();
+
   /// Makes a parameter or state slot use the memory of a tensor, and keeps that alive.
   void lend(const snn_slot &slot, nb::handle tensor, const View &view);
   /// Sets a hyperparameter or a counter.

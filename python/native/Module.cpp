@@ -38,6 +38,15 @@ nb::object call(const nb::list &variants, nb::handle positional, nb::handle keyw
                        : nb::borrow(nb::not_implemented());
 }
 
+nb::object choose(const nb::list &variants, nb::handle positional, nb::handle keywords) {
+  Arguments arguments(positional, keywords);
+  Found found = find(variants, arguments);
+  if (!found.variant)
+    return nb::borrow(nb::not_implemented());
+  found.variant->choose(arguments, found.reading);
+  return found.object;
+}
+
 /// `Callable.__call__`. As a plain slot it costs neither a Python frame nor nanobind's dispatch.
 PyObject *callSlot(PyObject *self, PyObject *positional, PyObject *keywords) {
   static const nb::handle kVariants = PyUnicode_InternFromString("_variants");
@@ -140,6 +149,8 @@ NB_MODULE(_native, module) { // NOLINT
   nb::class_<Code>(module, "Code")
       .def(nb::init<const nb::bytes &, int32_t>())
       .def(nb::init<const Code &, int32_t>())
+      .def("make_auto", &Code::makeAuto)
+      .def_prop_ro("choices", &Code::describeChoices)
       .def_prop_ro("slots", &Code::describeSlots);
 
   static std::array<PyType_Slot, 2> slots = {
@@ -164,6 +175,7 @@ NB_MODULE(_native, module) { // NOLINT
   });
   module.def("gpu_architecture", findGpuArchitecture);
   module.def("call", call);
+  module.def("choose", choose);
   module.def("run_epochs", runEpochs, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg().none());
   module.def("run_ensemble", runMembers, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),

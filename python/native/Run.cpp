@@ -194,19 +194,30 @@ private:
   std::vector<std::pair<nb::object, nb::object>> writtenCopies;
 };
 
+void Variant::bindOutputs(const nb::tuple &results) {
+  for (Py_ssize_t i = 0; const Output &output : outputs) {
+    const nb::handle tensor = output.kind.allocate().release();
+    PyTuple_SET_ITEM(results.ptr(), i++, tensor.ptr());
+    const View view = requireView(tensor);
+    if (!view.isPlain(dtypeOf(*output.slot)))
+      refuse(fmt::format("a result cannot have the type of '{}'", output.slot->name));
+    must(code.model.bind(roleOf(*output.slot), describe(*output.slot, view.data, output.shape)));
+  }
+}
+
+void Variant::choose(Arguments &arguments, Reading &reading) {
+  const auto results = nb::steal<nb::tuple>(PyTuple_New(std::ssize(outputs)));
+  const Run run(*this, arguments, reading);
+  bindOutputs(results);
+  must(withoutGil([&] { return code.model.choose(entry, run.inputs()); }));
+}
+
 nb::object Variant::call(Arguments &arguments, Reading &reading) {
   const auto results = nb::steal<nb::tuple>(PyTuple_New(std::ssize(outputs)));
   {
     Run run(*this, arguments, reading);
     Model &model = code.model;
-    for (Py_ssize_t i = 0; const Output &output : outputs) {
-      const nb::handle tensor = output.kind.allocate().release();
-      PyTuple_SET_ITEM(results.ptr(), i++, tensor.ptr());
-      const View view = requireView(tensor);
-      if (!view.isPlain(dtypeOf(*output.slot)))
-        refuse(fmt::format("a result cannot have the type of '{}'", output.slot->name));
-      must(model.bind(roleOf(*output.slot), describe(*output.slot, view.data, output.shape)));
-    }
+    bindOutputs(results);
     if (isRandom)
       must(model.setProgress({.seed = drawSeed()}));
 

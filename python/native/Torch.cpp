@@ -253,6 +253,8 @@ uint64_t drawSeed() { return *reinterpret_cast<uint64_t *>(requireView(imports.d
 void *currentStream(int32_t gpu) { return PyLong_AsVoidPtr(imports.currentStream(gpu).ptr()); }
 
 void refuse(const std::string &message) {
+  if (PyErr_Occurred())
+    nb::raise_python_error();
   // A message that was cut short may end inside a character.
   PyErr_SetObject(imports.error.ptr(),
                   nb::steal(PyUnicode_DecodeUTF8(message.data(), message.size(), "replace")).ptr());

@@ -101,7 +101,7 @@ void markChanged(nb::handle tensor);
 uint64_t drawSeed();
 void *currentStream(int32_t gpu);
 
-/// Throws a smallnn.Error.
+/// Throws a smallnn.Error, unless an exception is set already: that is then the cause.
 [[noreturn]] void refuse(const std::string &message);
 
 /// Looks up all that the functions above need.

@@ -59,6 +59,8 @@ public:
   bool check(const Arguments &arguments, Reading &reading) const;
 
   nb::object call(Arguments &arguments, Reading &reading);
+  /// Makes the choice that `call` would, and changes nothing.
+  void choose(Arguments &arguments, Reading &reading);
   /// Trains or evaluates, by the variant's entry.
   void runEpochs(Arguments &arguments, Reading &reading, Epochs &epochs);
 
@@ -111,6 +113,8 @@ private:
   };
   class Run;
 
+  /// Makes a tensor for each item of `results`, for the next run to write.
+  void bindOutputs(const nb::tuple &results);
   bool readLive(const Live &live, Reading &reading) const;
   bool readNumber(const Number &number, const Arguments &arguments, Reading &reading) const;
   bool readCounter(const Counter &counter, Reading &reading) const;

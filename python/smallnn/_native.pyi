@@ -4,6 +4,7 @@ from collections import abc
 from collections.abc import Mapping
 from typing import Any
 
+from smallnn.auto import Hooks
 from smallnn.plan import Plan
 
 class Code:
@@ -11,6 +12,11 @@ class Code:
 
     def __init__(self, image: bytes | Code, threads: int, /) -> None:
         """Given another code, it shares the machine code and has slots of its own."""
+    def make_auto(self, hooks: Hooks, /) -> None:
+        """Makes code for the CPU choose its device and threads from now on."""
+    @property
+    def choices(self) -> list[tuple[bool, bytes]]:
+        """Whether each is the GPU, and its explanation. The latest call's comes first."""
     @property
     def slots(self) -> list[tuple[int, str, int]]:
         """The role, the name and the mask of entries of each slot."""
@@ -36,6 +42,9 @@ def holds(variants: list[Variant], args: tuple[Any, ...], kwargs: Mapping[str, A
 
 def call(variants: list[Variant], args: tuple[Any, ...], kwargs: Mapping[str, Any], /) -> Any:
     """Runs the first variant that holds, and moves it to the front. Or gives NotImplemented."""
+
+def choose(variants: list[Variant], args: tuple[Any, ...], kwargs: Mapping[str, Any], /) -> Any:
+    """As `call`, but the variant only chooses where it would run, and is the result."""
 
 def run_epochs(
     variants: list[Variant],

@@ -10,12 +10,12 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
-from smallnn import _native, cache
+from smallnn import _native, auto, cache
 from smallnn.abi import Entry
 from smallnn.errors import Error
 
@@ -37,31 +37,44 @@ _HEADER_BYTES = 4096
 
 @dataclass(frozen=True)
 class Compiler:
-    target: str
+    target: str  # "auto" compiles for the CPU, unless the tensors are on a GPU
     threads: int  # 0 for every core
     ensemble: bool = False
 
     def load(self, text: str, entries: Iterable[Entry], gpu: int | None) -> _native.Code:
         """Compiles some of a model's entries, unless the cache has them."""
         with _on(gpu):
-            options = ["--entries=" + ",".join(entry.name.lower() for entry in entries)]
-            options += ["--ensemble"] * self.ensemble
-            if self.target == "cuda":
-                options.append(f"--gpu-arch=sm_{_native.gpu_architecture()}")
-            key = cache.key_of([*_identify_tools(), self._library_path(), options, text])
-            if (image := cache.load(key)) is None:
-                with tempfile.TemporaryDirectory(prefix="smallnn-") as folder:
-                    path = Path(folder, "step.so")
-                    self.run(text, [*options, "-o", str(path)])
-                    image = path.read_bytes()
-                cache.store(key, image)
+            image = self.resolved(on_gpu=gpu is not None)._make_image(text, entries)
             return _native.Code(image, self.threads)
+
+    def make_auto(self, code: _native.Code, text: str, entries: Sequence[Entry]) -> None:
+        """Lets code that `load` gave for tensors on the host choose its device and threads."""
+        make_gpu_image = functools.partial(self.resolved(on_gpu=True)._make_image, text, entries)
+        code.make_auto(auto.Hooks(cache.key_of([*_identify_tools(), text]), make_gpu_image))
+
+    def resolved(self, *, on_gpu: bool) -> Compiler:
+        """With a device in place of "auto"."""
+        return replace(self, target="cuda" if on_gpu else "cpu") if self.target == "auto" else self
+
+    def _make_image(self, text: str, entries: Iterable[Entry]) -> bytes:
+        options = ["--entries=" + ",".join(entry.name.lower() for entry in entries)]
+        options += ["--ensemble"] * self.ensemble
+        if self.target == "cuda":
+            options.append(f"--gpu-arch=sm_{_native.gpu_architecture()}")
+        key = cache.key_of([*_identify_tools(), self._library_path(), options, text])
+        if (image := cache.load(key)) is None:
+            with tempfile.TemporaryDirectory(prefix="smallnn-") as folder:
+                path = Path(folder, "step.so")
+                self.run(text, [*options, "-o", str(path)])
+                image = path.read_bytes()
+            cache.store(key, image)
+        return image
 
     def run(self, text: str, options: Sequence[str]) -> str:
         """Returns what smallnnc prints."""
         path = self._library_path()
         done = subprocess.run(
-            [SMALLNNC, "-", f"--target={self.target}", *options],
+            [SMALLNNC, "-", f"--target={self.resolved(on_gpu=False).target}", *options],
             input=text,
             capture_output=True,
             encoding="utf-8",

@@ -8,7 +8,7 @@ import functools
 import os
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -103,8 +103,11 @@ class Program:
         return self.record_and_call(args, kwargs) if result is NotImplemented else result
 
     def record_and_call(self, args: Args, kwargs: Kwargs) -> Any:
+        return self._record_and(_native.call, args, kwargs)
+
+    def _record_and(self, action: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
         with self.recorded(args, kwargs):
-            result = _native.call(self.variants, args, kwargs)
+            result = action(self.variants, args, kwargs)
         if result is NotImplemented:
             raise Error(f"{self.source.place()}the function changes what it reads while it runs")
         return result
@@ -114,6 +117,17 @@ class Program:
         if self._modules[0] is not self.variants[0]:
             self._modules = self.variants[0], self.capturer.modules()
         return self._modules[1]
+
+    def choose(self, args: Args, kwargs: Kwargs) -> Plan:
+        """Does all that a call would but run, and gives the plan that it would follow."""
+        variant = _native.choose(self.variants, args, kwargs)
+        if variant is NotImplemented:
+            variant = self._record_and(_native.choose, args, kwargs)
+        plan: Plan = variant.plan
+        return plan
+
+    def codes(self) -> list[_native.Code]:
+        return [*self._codes.values()]
 
     @contextlib.contextmanager
     def recorded(self, args: Args, kwargs: Kwargs) -> Iterator[None]:
@@ -168,7 +182,8 @@ class Program:
         return _native.Variant(plan, args, kwargs)
 
     def _check_devices(self, capture: Capture, leaves: Sequence[Any]) -> None:
-        target = self.source.compiler.target
+        on_gpu = gpu_of(capture, leaves) is not None
+        target = self.source.compiler.resolved(on_gpu=on_gpu).target
         for name, tensor in named_tensors(capture, leaves):
             if tensor.device.type not in ("cpu", target):
                 remedy = (
@@ -191,6 +206,9 @@ class Program:
         code = self.source.compiler.load(capture.text, entries, key[1])
         if capture.eager:
             self._check(capture, code, checked, args, kwargs)
+        # After the check, which would otherwise be measured for.
+        if self.source.compiler.target == "auto" and key[1] is None:
+            self.source.compiler.make_auto(code, capture.text, entries)
         self._codes[key] = self._kin.codes[key] = code
         if len(self._kin.codes) == _MANY_COMPILATIONS:
             self._warn(

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from torch.optim import Optimizer
 
-from smallnn import _native, export
+from smallnn import _native, auto, export
 from smallnn.abi import Entry
 from smallnn.compiler import Compiler
 from smallnn.data import training_data, validation_data
@@ -25,7 +25,7 @@ def compile(
     fn: Callable[..., Any],
     optimizer: Optimizer | None = None,
     *,
-    target: Literal["cpu", "cuda"] = "cpu",
+    target: Literal["cpu", "cuda", "auto"] = "cpu",
     threads: int | None = None,
     clip_grad_norm: float | None = None,
 ) -> Step:
@@ -34,7 +34,8 @@ def compile(
     `fn` returns a loss, or a tuple that starts with one. Without an optimizer it may return any
     tensors, and only runs forward. It is recorded and compiled on the first call.
 
-    `threads` is the most that a call may use; by default, every core. `clip_grad_norm` is as in
+    `threads` is the most that a call may use; by default, every core. With `target="auto"`, a
+    short measurement chooses the device and the threads. `clip_grad_norm` is as in
     `torch.nn.utils.clip_grad_norm_`.
     """
     return Step(checked_source(fn, optimizer, target, threads, clip_grad_norm))
@@ -51,8 +52,8 @@ def checked_source(
         raise Error(f"`fn` must be a function or a module, but is a {type(fn).__name__}")
     if not isinstance(optimizer, Optimizer | None):
         raise Error(f"`optimizer` must be one of torch.optim's, but is {optimizer!r}")
-    if target not in ("cpu", "cuda"):
-        raise Error(f"`target` must be 'cpu' or 'cuda', but is {target!r}")
+    if target not in ("cpu", "cuda", "auto"):
+        raise Error(f"`target` must be 'cpu', 'cuda' or 'auto', but is {target!r}")
     if clip_grad_norm is not None and (optimizer is None or not 0 < clip_grad_norm < math.inf):
         raise Error("`clip_grad_norm` needs an optimizer, and must be above 0 and finite")
     compiler = Compiler(
@@ -114,10 +115,20 @@ class Step(_native.Callable):
         return export.capture_for_any_size(self._source, args, kwargs).text
 
     def report(self, /, *args: Any, **kwargs: Any) -> str:
-        """The flops, bytes, phases and estimated time of a call on such arguments."""
+        """The flops, bytes, phases and estimated time of a call on such arguments.
+
+        With `target="auto"`, also the choice for that call and those for all earlier ones.
+        """
+        compiler, choices = self._source.compiler, ""
+        if compiler.target == "auto":
+            plan = self._main.choose(args, kwargs)
+            compiler = compiler.resolved(on_gpu=auto.runs_on_gpu(plan))
+            programs = [each for each in vars(self).values() if isinstance(each, Program)]
+            choices = auto.explain(plan, [code for each in programs for code in each.codes()])
         capture = export.capture_for_any_size(self._source, args, kwargs)
-        options = ["--report", f"--batch-size={capture.rows or 1}"]
-        return self._source.compiler.run(capture.text, options)
+        return (
+            compiler.run(capture.text, ["--report", f"--batch-size={capture.rows or 1}"]) + choices
+        )
 
     def export(self, path: str | os.PathLike[str], /, *args: Any, cpu: str = "native") -> None:
         """Writes a shared object with the present weights inside, and its C header beside it.

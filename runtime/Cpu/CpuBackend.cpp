@@ -13,11 +13,12 @@ static_assert(kCacheLineBytes % SNN_WORKSPACE_ALIGNMENT == 0);
 /// About twice the time that a sleeping thread takes to wake: shorter calls cannot win it back.
 constexpr double kWorthWakingNs = 300e3;
 
+} // namespace
+
 double estimateStepNs(const snn_schedule &schedule, int64_t batchRows, int32_t workers) {
   return dividedNs(schedule, batchRows, workers) + schedule.team_ns * std::log2(workers);
 }
 
-/// The worker count with the lowest estimate for one step; the smallest of those that tie.
 int32_t chooseWorkers(const snn_schedule &schedule, int64_t batchRows, int32_t maxThreads) {
   int32_t best = 1;
   for (int32_t workers = 2; workers <= std::min(maxThreads, schedule.max_workers); ++workers)
@@ -25,8 +26,6 @@ int32_t chooseWorkers(const snn_schedule &schedule, int64_t batchRows, int32_t m
       best = workers;
   return best;
 }
-
-} // namespace
 
 CpuBackend::CpuBackend(const snn_artifact &artifact, const Slots &slots, int32_t threads)
     : artifact(artifact),
@@ -52,7 +51,8 @@ snn_status CpuBackend::choosePlan(snn_entry entry, const Batching &batching, snn
   call.time = batching.extents.time;
   call.tape = batching.tape;
   plan = &plans[entry];
-  if (plan->batchRows != call.batch_rows || plan->time != call.time || plan->tape != call.tape)
+  if (plan->batchRows != call.batch_rows || plan->time != call.time || plan->tape != call.tape ||
+      plan->fixedWorkers != fixedWorkers)
     return makePlan(entry, batching, error);
   return SNN_OK;
 }
@@ -63,7 +63,8 @@ snn_status CpuBackend::choosePlan(snn_entry entry, const Batching &batching, snn
   const snn_schedule *schedule = nullptr;
   if (snn_status status = findSchedule(artifact, entry, batchRows, schedule, error))
     return status;
-  const int32_t workers = chooseWorkers(*schedule, batchRows, maxThreads);
+  const int32_t workers = fixedWorkers > 0 ? std::min(fixedWorkers, schedule->max_workers)
+                                           : chooseWorkers(*schedule, batchRows, maxThreads);
   const size_t bytes = workspaceBytes(*schedule, batching, workers);
   if (workspace->resize(std::max(bytes, workspace->size()), error) != SNN_OK) {
     plans = {};
@@ -71,8 +72,11 @@ snn_status CpuBackend::choosePlan(snn_entry entry, const Batching &batching, snn
   }
   call.workspace = workspace->data();
   const double serialStepNs = estimateStepNs(*schedule, batchRows, 1);
-  const Race race(estimateStepNs(*schedule, batchRows, workers), serialStepNs);
-  *plan = {batchRows, batching.extents.time, batching.tape, schedule, workers, serialStepNs, race};
+  // A fixed count may go against the estimate, and its threads must still get the first turn.
+  const Race race(std::min(estimateStepNs(*schedule, batchRows, workers), serialStepNs),
+                  serialStepNs);
+  *plan = {batchRows, batching.extents.time, batching.tape, schedule,
+           workers,   serialStepNs,          race,          fixedWorkers};
   return SNN_OK;
 }
 

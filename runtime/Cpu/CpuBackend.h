@@ -8,6 +8,11 @@
 
 namespace smallnn::runtime {
 
+double estimateStepNs(const snn_schedule &schedule, int64_t batchRows, int32_t workers);
+
+/// The worker count with the lowest estimate for one step; the smallest of those that tie.
+int32_t chooseWorkers(const snn_schedule &schedule, int64_t batchRows, int32_t maxThreads);
+
 /// Runs calls on the slots where they lie. It owns the workspace, the workers and their threads.
 class CpuBackend final : public Backend {
 public:
@@ -17,6 +22,8 @@ public:
   /// On one thread, since that is how any call may end up running.
   [[nodiscard]] double stepNs() const override { return plan->serialStepNs; }
   [[nodiscard]] snn_run_info runInfo() const override;
+  /// Calls that are prepared from now on take this many workers, whatever the estimate says.
+  void fixWorkers(int32_t workers) { fixedWorkers = workers; }
 
   /// The order of the prepared call's rows. It lasts until another is asked for.
   snn_status findOrder(uint64_t shuffleKey, const int64_t *&found, snn_error *error);
@@ -30,6 +37,7 @@ private:
     int32_t workers = 1;
     double serialStepNs = 0;
     Race race;
+    int32_t fixedWorkers = 0;
   };
 
   bool changeLimits(int32_t threads, Buffer<std::byte> *lent) override;
@@ -43,6 +51,8 @@ private:
   const snn_artifact &artifact;
   int32_t ownThreads;
   int32_t maxThreads = ownThreads;
+  /// 0 to follow the estimate.
+  int32_t fixedWorkers = 0;
   /// Stands in for the slot in a model with no loss.
   double noLoss = 0;
   double *lossSum = &noLoss;

@@ -104,6 +104,8 @@ private:
                   twin[0] - members.data(), twin[1] - members.data());
 
     for (Member &member : members) {
+      if (member.model().isAuto())
+        return fail(error, SNN_BAD_ARGUMENT, "member {} chooses its own device and threads; compile it for the CPU or for CUDA", begun);
       const snn_fit_options own = {.epochs = options.epochs,
                                    .batch_rows = options.batch_rows,
                                    .shuffle = options.shuffle,

@@ -8,8 +8,10 @@ add_dependencies(RuntimeFixtures TestArtifacts)
 
 add_executable(runtime-tests
   AllocationTest.cpp
+  AutoTest.cpp
   BindTest.cpp
   CheckpointTest.cpp
+  ContestTest.cpp
   CudaTest.cpp
   EnsembleTest.cpp
   FitTest.cpp

@@ -94,14 +94,16 @@ int32_t parseArchitecture(const std::string &text) {
 /// Returns the options that go to the compiler.
 std::array<CLI::Option *, 3> addCompilerOptions(CLI::App &app, Options &options) {
   const auto storeTarget = [&options](const std::string &text) {
-    options.target = text == "cuda" ? SNN_TARGET_CUDA : SNN_TARGET_CPU;
+    options.target = text == "cuda"   ? SNN_TARGET_CUDA
+                     : text == "auto" ? SNN_TARGET_AUTO
+                                      : SNN_TARGET_CPU;
   };
   const auto storeArchitecture = [&options](const std::string &text) {
     options.gpuArchitecture = parseArchitecture(text);
   };
   return {app.add_option_function<std::string>("--target", storeTarget,
                                                "Where a .mlir file runs (default: cpu)")
-              ->check(CLI::IsMember({"cpu", "cuda"})),
+              ->check(CLI::IsMember({"cpu", "cuda", "auto"})),
           app.add_option_function<std::string>("--gpu-arch", storeArchitecture,
                                                "The GPU to compile for (default: this machine's)")
               ->type_name("sm_XX"),
@@ -116,11 +118,13 @@ void checkApplies(const CLI::Option &option, const Options &options) {
   if (!options.isSource())
     throw CLI::ValidationError(option.get_name(), "is for a .mlir file, but " + options.model +
                                                       " is compiled already");
-  if (options.target != SNN_TARGET_CUDA && option.get_name() != "--target")
+  if (options.target == SNN_TARGET_CPU && option.get_name() != "--target")
     throw CLI::ValidationError(option.get_name(), "needs --target=cuda");
 }
 
 void checkMembers(const Options &options) {
+  if (options.members && options.target == SNN_TARGET_AUTO)
+    throw CLI::ValidationError("--members", "needs --target=cpu or --target=cuda");
   if (options.members > size_t{SNN_MAX_MEMBERS})
     throw CLI::ValidationError("--members", "must be at most " + std::to_string(SNN_MAX_MEMBERS));
   for (const auto &[name, values] : options.hyperparameters)

@@ -20,7 +20,8 @@ snn_status openModel(const Options &options, snn_model **model, snn_error *error
                                              : snn_model_load(options.model.c_str(),
                                                               &options.modelOptions, model, error))
     return status;
-  if (options.modelOptions.blocks > 0 && snn_model_describe(*model)->isa != SNN_ISA_CUDA)
+  if (options.modelOptions.blocks > 0 && options.target != SNN_TARGET_AUTO &&
+      snn_model_describe(*model)->isa != SNN_ISA_CUDA)
     return fail(error, SNN_BAD_ARGUMENT, "--blocks: {} runs on the CPU, which takes --threads",
                 options.model);
   return SNN_OK;
@@ -88,6 +89,8 @@ int main(int argc, char **argv) {
   if (status == SNN_OK)
     status =
         options.members ? runEnsemble(model, options, &error) : runModel(model, options, &error);
+  for (size_t i = 0; status == SNN_OK && snn_model_choice(model, i); ++i)
+    print(snn_model_choice(model, i)->explanation);
   snn_model_destroy(model);
   if (status == SNN_OK)
     return 0;

@@ -3,13 +3,17 @@
 #ifndef SMALLNN_JIT_H
 #define SMALLNN_JIT_H
 
+#include "smallnn/auto.h"
 #include "smallnn/smallnn.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-typedef enum snn_target { SNN_TARGET_CPU, SNN_TARGET_CUDA } snn_target;
+/* SNN_TARGET_AUTO gives a model that chooses, as auto.h describes. It compiles for CUDA when it
+ * first needs to, and all such models of one text share their choices for the life of the process.
+ */
+typedef enum snn_target { SNN_TARGET_CPU, SNN_TARGET_CUDA, SNN_TARGET_AUTO } snn_target;
 
 /* Passing NULL for the options is the same as passing zeros. */
 typedef struct snn_compile_options {

@@ -3,6 +3,7 @@
 #ifndef SMALLNN_SMALLNN_HPP
 #define SMALLNN_SMALLNN_HPP
 
+#include "smallnn/auto.h"
 #include "smallnn/ensemble.h"
 #include "smallnn/smallnn.h"
 
@@ -81,6 +82,17 @@ public:
   }
   [[nodiscard]] snn_progress progress() const { return snn_model_progress(handle()); }
   [[nodiscard]] snn_run_info runInfo() const { return snn_model_run_info(handle()); }
+
+  Result<> makeAuto(const snn_auto_hooks &hooks = {}) {
+    return command(snn_model_make_auto, handle(), &hooks);
+  }
+  Result<> choose(snn_entry entry, Tensors inputs, int64_t batchRows = 0, int64_t epochs = 1) {
+    return command(snn_model_choose, handle(), entry, inputs.data(), inputs.size(), batchRows,
+                   epochs);
+  }
+  [[nodiscard]] const snn_choice *choice(size_t index = 0) const {
+    return snn_model_choice(handle(), index);
+  }
 
   Result<> setStream(void *stream) { return command(snn_model_set_stream, handle(), stream); }
   Result<> setProgress(const snn_progress &progress) {
