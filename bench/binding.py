@@ -34,7 +34,7 @@ from bench.constants import Role as Role
 
 Arrays = Mapping[str, NDArray[Any]]
 
-# These follow smallnn/abi.h, smallnn/smallnn.h, smallnn/ensemble.h and smallnn/jit.h.
+# These follow the headers in smallnn/: abi.h, smallnn.h, auto.h, ensemble.h and jit.h.
 DTYPES = [np.dtype(name) for name in ("float32", "float64", "int64", "bool")]
 TARGETS = ["cpu", "cuda"]
 PLACES = ["alone", "lane", "block"]
@@ -135,6 +135,13 @@ class _CompileOptions(ctypes.Structure):
     )
 
 
+_CompileForGpu = ctypes.CFUNCTYPE(c_int32, c_void_p, POINTER(c_char_p), POINTER(c_size_t), c_void_p)
+
+
+class _AutoHooks(ctypes.Structure):
+    _fields_ = (("compile_for_gpu", _CompileForGpu), ("others", c_void_p * 4))
+
+
 class _FitOptions(ctypes.Structure):
     _fields_ = (
         ("epochs", c_int64),
@@ -227,6 +234,7 @@ class Model:
         stream: int = 0,
     ) -> None:
         self._runtime = ctypes.CDLL(f"{build}/lib/libsmallnn.so")
+        self.path = path
         self._error = _Error()
         self._handle = c_void_p()
         options = _ModelOptions(seed, threads, blocks, stream)
@@ -284,6 +292,17 @@ class Model:
                 for x in artifact.schedules[: artifact.schedule_count]
             ],
         )
+
+    def make_auto(self, for_gpu: Path) -> None:
+        """Lets a model for the CPU choose its threads, or this code for CUDA."""
+        image = for_gpu.read_bytes()
+
+        def give_image(_context: int, data: Any, size: Any, _error: int) -> int:
+            data[0], size[0] = image, len(image)
+            return 0
+
+        self._hooks = _AutoHooks(_CompileForGpu(give_image))
+        self._call(self._runtime.snn_model_make_auto, self._handle, byref(self._hooks))
 
     def upload(self, arrays: Arrays) -> dict[str, DeviceView]:
         """Gives copies on a CUDA model's device, which last until the next upload."""

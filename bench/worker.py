@@ -39,6 +39,10 @@ def _time_epoch(seconds: float) -> float:
     return median(samples)
 
 
+def _explain() -> str:
+    return _trainer.explain()
+
+
 class Worker:
     """The process inherits the cores that the caller is pinned to.
 
@@ -78,3 +82,6 @@ class Worker:
     def time_epoch(self, seconds: float) -> float:
         """Trains for about `seconds`, and gives an epoch's median time."""
         return self._call(_time_epoch, seconds)
+
+    def explain(self) -> str:
+        return self._call(_explain)

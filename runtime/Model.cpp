@@ -67,7 +67,7 @@ snn_status Model::makeAuto(const snn_auto_hooks &hooks, snn_error *error) {
   if (chooses || artifact().isa == SNN_ISA_CUDA)
     return fail(error, SNN_BAD_ARGUMENT, "model '{}' {}", artifact().name,
                 chooses ? "chooses already"
-                       : "is for CUDA, but choosing starts from the CPU's code");
+                        : "is for CUDA, but choosing starts from the CPU's code");
   const snn_status status =
       AutoBackend::create(artifact(), slots, loadOptions, hooks, backend, error);
   chooses = status == SNN_OK;

@@ -29,6 +29,7 @@ ENGINES = [
     Engine("queued-step", OURS.module, "prepare_queued_steps", keeps_order=False),
     Engine("cpu", OURS.module, "prepare_on_cpu", arguments=(1,)),
     Engine("cpu-all-cores", OURS.module, "prepare_on_cpu", arguments=(0,)),
+    Engine("auto", OURS.module, "prepare_auto"),
     *RIVALS,
 ]
 ROUNDS = 3

@@ -18,6 +18,7 @@ class Settings:
     cpu: str = "native"
     device: Literal["cpu", "cuda"] = "cpu"  # of the peers
     tf32: bool = False
+    target: str = "cpu"  # of smallnn from Python
     cache: Path | None = None  # shared by the ways in from Python; None to time each one's compiler
 
 
@@ -25,6 +26,7 @@ class Settings:
 class Trainer:
     train: Train
     compile_seconds: float = 0
+    explain: Callable[[], str] = str  # what target="auto" chose for the latest call
 
 
 @dataclass(frozen=True)

@@ -66,3 +66,11 @@ def prepare_queued_steps(workload: Workload, settings: Settings) -> Trainer:
 def prepare_on_cpu(workload: Workload, settings: Settings, threads: int) -> Trainer:
     model = Pack(settings.build).load_for_cpu(Subject(workload.name, settings.tf32), threads)
     return _fitting(model, Tensors(workload.data), workload, threads)
+
+
+def prepare_auto(workload: Workload, settings: Settings) -> Trainer:
+    """The data stays on the host, or there would be nothing to choose."""
+    pack, subject = Pack(settings.build), Subject(workload.name, settings.tf32)
+    model = pack.load_for_cpu(subject, 0)
+    model.make_auto(pack.load(subject).path)
+    return Trainer(fitting(model, Tensors(workload.data), workload))

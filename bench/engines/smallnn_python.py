@@ -23,9 +23,12 @@ def compile_step(workload: Workload, settings: Settings) -> tuple["Step", Traini
     sys.path.insert(0, str(settings.build / "python"))
     compile_: Callable[..., Step] = importlib.import_module("smallnn").compile
     training = Training(workload, settings)
-    if not workload.loss:
-        return compile_(training.predict, threads=settings.threads), training
-    return compile_(training.loss, training.optimizer, threads=settings.threads), training
+    parts = (training.loss, training.optimizer) if workload.loss else (training.predict,)
+    return compile_(*parts, target=settings.target, threads=settings.threads), training
+
+
+def _explain(step: "Step") -> str:
+    return step._main.codes()[0].choices[0][1].decode()
 
 
 def _warm_step(workload: Workload, settings: Settings) -> tuple["Step", Training, float]:
@@ -50,7 +53,7 @@ def prepare(workload: Workload, settings: Settings, *, ragged: bool = False) -> 
     def train() -> list[float]:
         return step.fit(*data, epochs=epochs, batch_size=rows, shuffle=ragged, progress=False).loss
 
-    return Trainer(train, seconds)
+    return Trainer(train, seconds, partial(_explain, step))
 
 
 prepare_ragged = partial(prepare, ragged=True)
@@ -65,4 +68,4 @@ def prepare_steps(workload: Workload, settings: Settings) -> Trainer:
     def predict() -> list[float]:
         return [torch.cat([step(*batch) for batch in training.batches])[:, 0].mean().item()]
 
-    return Trainer(train if workload.loss else predict, seconds)
+    return Trainer(train if workload.loss else predict, seconds, partial(_explain, step))

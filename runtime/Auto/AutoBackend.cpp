@@ -72,7 +72,14 @@ snn_status AutoBackend::decide(const Occasion &occasion, int32_t &workers, snn_e
     if (snn_status status = choices.add(occasion, error))
       return status;
   }
-  workers = choices.latestWorkers();
+  workers = choices.latest()->workers;
+  // A remembered GPU may have no memory left, and then the CPU must do.
+  if (snn_error cause;
+      workers == 0 && occasion.arrays != Arrays::OnGpu && openGpu(&cause) != SNN_OK) {
+    code.bar(cause);
+    choices.dropLatest();
+    return decide(occasion, workers, error);
+  }
   return SNN_OK;
 }
 
@@ -111,8 +118,9 @@ snn_status AutoBackend::execute(std::span<Stretch> stretches, Results results, s
       return status;
   latest = chosen;
   const snn_status status = chosen->run(stretches, results, error);
-  if (status != SNN_OK)
-    choices.dropProvisional();
+  // If the call fails as its trial did, later ones may well succeed.
+  if (status != SNN_OK && choices.latest() && choices.latest()->worth == Worth::Provisional)
+    choices.dropLatest();
   return status;
 }
 

@@ -197,7 +197,7 @@ private:
     } else {
       text.add("skipped: {}", candidates[0].excuse ? "the trial had failed" : kTooSlow);
     }
-    if (candidate.workers > 0) {
+    if (contestant.estimateNs > 0) {
       text.add(" (estimate ");
       addTime(text, contestant.estimateNs);
       text.add(")");

@@ -111,10 +111,7 @@ snn_status Choices::recall(const Occasion &occasion, const char *key, std::optio
   return SNN_OK;
 }
 
-void Choices::dropProvisional() {
-  if (first && first->choice.worth == Worth::Provisional)
-    first = std::exchange(first->next, nullptr);
-}
+void Choices::dropLatest() { first = std::exchange(first->next, nullptr); }
 
 const snn_choice *Choices::at(size_t index) const {
   const Node *node = first.get();

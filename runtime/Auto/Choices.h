@@ -15,10 +15,10 @@ public:
   bool find(const Occasion &occasion);
   /// Recalls a choice, or else makes one and has it remembered. It is then the latest.
   snn_status add(const Occasion &occasion, snn_error *error);
-  /// Follows a call that failed: its trial's failure then says nothing about later ones.
-  void dropProvisional();
+  void dropLatest();
 
-  [[nodiscard]] int32_t latestWorkers() const { return first->choice.workers; }
+  /// Null if there is none.
+  [[nodiscard]] const Choice *latest() const { return first ? &first->choice : nullptr; }
   [[nodiscard]] const snn_choice *at(size_t index) const;
 
 private:

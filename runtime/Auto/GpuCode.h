@@ -23,6 +23,11 @@ public:
 
   /// Compiles once. It may succeed and leave an obstacle.
   snn_status compile(snn_error *error);
+  /// Makes this the obstacle from now on.
+  void bar(const snn_error &reason) {
+    cause = reason;
+    isBarred = true;
+  }
   /// Its slots are those of the CPU's artifact, so both back ends can share one `Slots`.
   [[nodiscard]] const snn_artifact &artifact() const { return described; }
 

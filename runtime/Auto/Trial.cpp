@@ -75,7 +75,8 @@ snn_status Trial::runLap(Backend &backend, double lapNs, double stepNs, Lap &lap
     }
     snn_progress progress{};
     int64_t stepsLeft = steps;
-    if (snn_status status = Fit(progress, batching, {.epochs = batching.epochs}).run(backend, stepsLeft, error))
+    if (snn_status status =
+            Fit(progress, batching, {.epochs = batching.epochs}).run(backend, stepsLeft, error))
       return status;
   }
   const double end = readNs(CLOCK_MONOTONIC);

@@ -105,7 +105,10 @@ private:
 
     for (Member &member : members) {
       if (member.model().isAuto())
-        return fail(error, SNN_BAD_ARGUMENT, "member {} chooses its own device and threads; compile it for the CPU or for CUDA", begun);
+        return fail(
+            error, SNN_BAD_ARGUMENT,
+            "member {} chooses its own device and threads; compile it for the CPU or for CUDA",
+            begun);
       const snn_fit_options own = {.epochs = options.epochs,
                                    .batch_rows = options.batch_rows,
                                    .shuffle = options.shuffle,

@@ -69,7 +69,9 @@ def compile_for_emulator(build, source, output):
 
 def check_all_passes(build, pack):
     parts = [f"--part={part}" for part in ("oracle", "labels", "launches", "speed")]
-    engines = [f"--engine={name}" for name in ("smallnn", "step", "queued-step", "cpu", "torch")]
+    engines = [
+        f"--engine={name}" for name in ("smallnn", "step", "queued-step", "cpu", "auto", "torch")
+    ]
     status, findings = check(build, pack, *parts, *engines)
     assert (status, having(findings, verdict="FAILED")) == (0, [])
     for coverage in having(findings, case="coverage"):
@@ -77,7 +79,7 @@ def check_all_passes(build, pack):
     assert len(having(findings, case="coverage")) == 2
     assert having(findings, part="labels", model="labelled", verdict="ok")
     assert having(findings, part="launches", message="5 launches in 5 steps")
-    assert sum(x["message"].endswith("agrees") for x in having(findings, part="speed")) == 3
+    assert sum(x["message"].endswith("agrees") for x in having(findings, part="speed")) == 4
     assert having(findings, case="goal", verdict="skipped")
 
 

@@ -196,13 +196,17 @@ TEST_F(Auto, WithoutCodeForTheGpuItSaysWhyAndUsesTheCpu) {
   EXPECT_THAT(explanation(model), HasSubstr("CUDA: skipped: the code for CUDA: is for another"));
 }
 
-TEST_F(Auto, AGpuThatFailsItsTrialLoses) {
+TEST_F(Auto, AGpuThatFailsLosesEvenIfItIsRemembered) {
   set("ARCHITECTURE", 80);
   Model model = load();
   must(model.step(Points(kManyRows).all()));
   EXPECT_THAT(explanation(model), testing::ContainsRegex("CUDA: failed: .*sm_80"));
   EXPECT_FALSE(model.choice()->on_gpu);
   EXPECT_FALSE(wasLasting);
+
+  dictated = "0\n";
+  must(model.step(Points(4).all()));
+  EXPECT_THAT(explanation(model), testing::ContainsRegex("CUDA: skipped: .*sm_80"));
 }
 
 TEST_F(Auto, AHookThatFailsFailsTheCallAndIsAskedAgain) {

@@ -66,10 +66,11 @@ def test_without_a_gpu_it_says_what_is_missing(smallnn_run, cuda_classifier, cla
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["m.mlir", "--target=gpu"], "gpu not in {cpu,cuda}"),
+        (["m.mlir", "--target=gpu"], "gpu not in {cpu,cuda,auto}"),
         (["m.mlir", "--target=cuda", "--gpu-arch=90"], "takes a name such as sm_90"),
         (["m.mlir", "--target=cuda", "--gpu-arch=sm_90a"], "takes a name such as sm_90"),
         (["m.mlir", "--tf32"], "--tf32: needs --target=cuda"),
+        (["m.mlir", "--target=auto", "--members=2"], "--members: needs --target=cpu or"),
         (["m.so", "--target=cuda"], "m.so is compiled already"),
         (["m.so", "--blocks=-1"], "must be at least 0"),
     ],
@@ -80,3 +81,16 @@ def test_an_option_that_cannot_apply_is_a_mistake(smallnn_run, arguments, messag
 
 def test_the_cpu_has_no_blocks(smallnn_run, classifier):
     assert "runs on the CPU, which takes --threads" in smallnn_run.fails(classifier, "--blocks=2")
+
+
+def test_auto_without_a_gpu_trains_on_the_cpu_and_says_why(smallnn_run, data, classifier_source):
+    on_cpu, *inputs = data.arguments
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "", "LD_LIBRARY_PATH": ""}
+    train = [*inputs, "--epochs=2", "--threads=1"]
+    log = smallnn_run.succeeds(
+        classifier_source, *train, "--target=auto", "--save=auto", env=hidden
+    )
+    assert "train, batch size 50, 1 step a call: CPU, 1 thread" in log
+    assert re.search("CUDA: skipped: CUDA (needs NVIDIA's driver|finds no GPU)", log)
+    smallnn_run.succeeds(on_cpu, *train, "--save=cpu")
+    np.testing.assert_equal(load_file("auto"), load_file("cpu"))
