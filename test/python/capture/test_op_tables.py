@@ -368,3 +368,12 @@ def test_erfc_and_hypot_keep_their_digits_far_from_one(dtype, share):
     limits = torch.finfo(dtype)
     y = torch.tensor([0, 1, limits.tiny * 8, limits.max / 8, math.inf] * 2, dtype=dtype)
     torch.testing.assert_close(smallnn.compile(function)(x, y), function(x, y), rtol=share, atol=0)
+
+
+def test_lerp_logarithms_and_lgamma_hit_their_exact_points():
+    def function(x):
+        ends = [(1e20 * x).lerp(x, weight) for weight in (1.0, torch.ones(()))]
+        return ends, x.log10().floor(), x.log2().floor(), (-1e-20 * x).lgamma().round()
+
+    x = torch.tensor([*(10.0**n for n in range(11)), *(2.0**n for n in range(30))])
+    torch.testing.assert_close(smallnn.compile(function)(x), function(x), rtol=0, atol=0)

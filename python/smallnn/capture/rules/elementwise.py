@@ -161,7 +161,7 @@ def lgamma(input: Node) -> Node:
     series = reduce(lambda total, term: total / (z * z) + term, _STIRLING, cast(0, torch.float64))
     shifted = (z - 0.5) * apply("log", z) - z + math.log(2 * math.pi) / 2 + series / z
     value = shifted - apply("log", math.prod((x + i for i in range(1, 10)), start=x))
-    fraction = where(is_negative, given - apply("floor", given), 0.5)
+    fraction = where(is_negative, _magnitude(given - apply("round", given)), 0.5)
     reflected = math.log(math.pi) - apply("log", apply("sin", fraction * math.pi)) - value
     return cast(where(is_negative, reflected, value), common_type(input, 1.0))
 
@@ -184,6 +184,21 @@ def hypot(input: Node, other: Node) -> Node:
     larger = build.stop_gradient(apply("maximum", _magnitude(input), _magnitude(other)))
     scale = where((larger > 0) & (larger < math.inf), larger, 1)
     return apply("sqrt", apply("square", input / scale) + apply("square", other / scale)) * scale
+
+
+@translates("lerp")
+def lerp(input: Node, end: Node, weight: Any) -> Node:
+    """It starts from the nearer end, so that it reaches both exactly."""
+    span = end - input
+    from_start, from_end = add(input, span * weight), sub(end, span * (1 - weight))
+    if isinstance(weight, Node | Symbolic):
+        return where(cast(weight, span.dtype) < 0.5, from_start, from_end)
+    return from_start if weight < 0.5 else from_end
+
+
+def _logarithm(base: int, input: Node) -> Node:
+    """In float32 arithmetic, that of 100 to the base 10 would be just below 2."""
+    return cast(apply("log", cast(input, torch.float64)) / math.log(base), common_type(input, 1.0))
 
 
 def _is_nan(input: Node) -> Node:
@@ -225,13 +240,12 @@ RULES.update(
     bitwise_not=partial(_bitwise, "not"),
     clamp_max=lambda input, max: clamp(input, max=max),
     reciprocal=lambda input: 1 / input,
-    log2=lambda input: apply_float("log", input) / math.log(2),
-    log10=lambda input: apply_float("log", input) / math.log(10),
+    log2=partial(_logarithm, 2),
+    log10=partial(_logarithm, 10),
     exp2=lambda input: apply("exp", input * math.log(2)),
     frac=lambda input: input - apply("trunc", input),
     deg2rad=lambda input: input * (math.pi / 180),
     rad2deg=lambda input: input * (180 / math.pi),
-    lerp=lambda input, end, weight: input + (end - input) * weight,
     addcmul=lambda input, tensor1, tensor2, value=1: add(input, tensor1 * tensor2, alpha=value),
     addcdiv=lambda input, tensor1, tensor2, value=1: add(input, tensor1 / tensor2, alpha=value),
     isnan=_is_nan,
