@@ -377,9 +377,6 @@ class Model:
         )
         return DeviceView(view.data, DTYPES[view.dtype], tuple(view.shape[: view.rank]))
 
-    def set_stream(self, stream: int) -> None:
-        self._call(self._runtime.snn_model_set_stream, self._handle, c_void_p(stream))
-
     def run_info(self) -> RunInfo:
         """Says how the latest call ran."""
         self._runtime.snn_model_run_info.restype = RunInfo

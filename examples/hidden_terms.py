@@ -2,6 +2,9 @@
 
 The known part is a ring of reactions. A network stands for the rest, and is trained through the
 solver. It never sees the true terms; they only make the data and score the result.
+
+    pip install matplotlib
+    python examples/hidden_terms.py    # writes hidden_terms.png
 """
 
 import argparse

@@ -75,7 +75,9 @@ class Log:
 
     def save(self) -> None:
         contents = self.heading | {"seconds": self.seconds, "findings": self._findings}
-        self._path.write_text(json.dumps(contents, indent=1) + "\n")
+        draft = self._path.with_name(f"{self._path.name}.tmp")
+        draft.write_text(json.dumps(contents, indent=1) + "\n")
+        draft.replace(self._path)
 
     def add(self, part: str, model: str, finding: Finding) -> None:
         self._findings.append({"part": part, "model": model, **asdict(finding)})

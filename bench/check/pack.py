@@ -110,14 +110,14 @@ def write_archive(
     output.unlink(missing_ok=True)
     if platform.machine() != "x86_64":
         raise ValueError(f"a pack is for x86-64, but this build is for {platform.machine()}")
-    with TemporaryDirectory() as temporary:
+    with TemporaryDirectory(dir=output.parent) as temporary:
         folder, draft = Path(temporary) / "gpu-check", Path(temporary) / "draft"
         assemble(Pack(folder), build, subjects, gpus)
         with tarfile.open(draft, "w:gz", compresslevel=4) as archive:
             archive.add(folder, folder.name)
         if (size := draft.stat().st_size) > MAX_BYTES:
             raise ValueError(f"the pack has {size} bytes, but may have {MAX_BYTES}; pack less")
-        shutil.move(draft, output)
+        draft.replace(output)
     return size
 
 

@@ -1,6 +1,7 @@
 """Trains a network to imitate a short search at the game 2048, and exports it for play.c.
 
 A board holds each tile's base-2 logarithm, or 0. Moves are left, up, right and down.
+play.c has the commands for both.
 """
 
 import argparse

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from smallnn import _native
 from smallnn.capture import trees
 from smallnn.capture.interface import Capture, Live
 from smallnn.errors import Error
-from smallnn.plan import finish
+from smallnn.plan import Plan, finish
 
 
 def accumulate(
@@ -27,6 +28,18 @@ def accumulate(
         else:
             parameter.grad = torch.empty_like(parameter).copy_(gradient)
     return finish(capture, results, leaves)
+
+
+def run_bare(
+    plan: Plan, capture: Capture, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> tuple[tuple[Tensor, ...], dict[Live, Tensor]] | None:
+    """Runs a plan once, and gives its outputs and gradients as they are. None if a guard fails."""
+    reached, count = plan.add_gradients(capture), len(capture.outputs)
+    plan.finish, plan.returns_tuple = None, True
+    results = _native.call([_native.Variant(plan, args, kwargs)], args, kwargs)
+    if results is NotImplemented:
+        return None
+    return results[:count], dict(zip(reached, results[count:], strict=True))
 
 
 def refuse_backward(

@@ -17,6 +17,8 @@ from smallnn.abi import Entry
 from smallnn.capture import Capturer, trees
 from smallnn.capture.ode_calls import Problem, recording_solver
 from smallnn.compiler import Compiler
+from smallnn.errors import Error
+from smallnn.gradients import run_bare
 from smallnn.plan import Guards, Plan, gpu_of
 from smallnn.program import recording_lock
 
@@ -73,12 +75,13 @@ class _Call:
         gpu = gpu_of(capture, leaves)
         compiler = Compiler("cpu" if gpu is None else "cuda", torch.get_num_threads())
         plan = Plan(capture, _load(compiler, capture.text, self._entry, gpu), self._entry, leaves)
-        reached = [id(live.tensor) for live in plan.add_gradients(capture)]
         plan.lives = [dataclasses.replace(live, places=()) for live in plan.lives]
-        plan.guards, plan.finish, plan.returns_tuple = Guards([], [], [], [], [], []), None, True
-        results: tuple[Tensor, ...] = _native.call([_native.Variant(plan, args, {})], args, {})
-        gradients = dict(zip(reached, results[len(capture.outputs) :], strict=True))
-        return tuple(gradients.get(id(x)) for x in self._variables) or results
+        plan.guards = Guards([], [], [], [], [], [])
+        if not (results := run_bare(plan, capture, args, {})):
+            raise Error("a tensor that the solve uses has changed its shape or type since then")
+        outputs, reached = results
+        gradients = {id(live.tensor): gradient for live, gradient in reached.items()}
+        return tuple(gradients.get(id(x)) for x in self._variables) or outputs
 
 
 @functools.lru_cache(maxsize=32)

@@ -14,6 +14,7 @@ from smallnn import _native
 from smallnn.abi import Entry
 from smallnn.capture import trees
 from smallnn.capture.interface import Capture
+from smallnn.gradients import run_bare
 from smallnn.plan import Plan
 
 # Of a tensor's norm. The check looks for a wrong formula, and on a GPU PyTorch may use TF32.
@@ -36,28 +37,24 @@ def find_difference(
     """Says what differs, if anything. It changes no state."""
     assert capture.eager
     plan = Plan(capture, code, entry, trees.leaves((args, kwargs)))
-    reached = plan.add_gradients(capture)
-    plan.finish, plan.returns_tuple = None, True
     plan.lives = [
         dataclasses.replace(live, tensor=live.tensor.detach().clone(), places=())
         if live.is_written
         else live
         for live in plan.lives
     ]
-    results = _native.call([_native.Variant(plan, args, kwargs)], args, kwargs)
-    if results is NotImplemented:
+    if not (results := run_bare(plan, capture, args, kwargs)):
         return "the function changes what it reads while it runs"
 
-    for output, result in zip(capture.outputs, results, strict=False):
+    outputs, reached = results
+    for output, result in zip(capture.outputs, outputs, strict=True):
         if (expected := capture.eager.outputs.get(output.slot)) is None:
             continue
         if difference := _compare(f"'{output.slot}'", result, expected, _SMALLEST):
             return difference
     if entry != Entry.GRADIENTS:
         return None
-    gradients = dict(
-        zip([live.slot for live in reached], results[len(capture.outputs) :], strict=True)
-    )
+    gradients = {live.slot: gradient for live, gradient in reached.items()}
     if odd := gradients.keys() ^ capture.eager.gradients.keys():
         return f"only one of the two gives '{min(odd)}' a gradient"
     noise = _NOISE * max(map(_norm, capture.eager.gradients.values()), default=0)

@@ -41,6 +41,16 @@ def positions(shape: Shape, axis: int) -> Node:
     return reshape(arange(shape[axis]), [shape[axis]] + [1] * (len(shape) - axis - 1))
 
 
+def diagonal_offsets(shape: Shape) -> Node:
+    """Column minus row, for the last two axes."""
+    return positions(shape[-2:], 1) - positions(shape[-2:], 0)
+
+
+def from_start(index: Node, size: Any) -> Node:
+    """The position for an index that may count from the end."""
+    return where(index < 0, index + size, index)
+
+
 def extent(x: Node, axis: int) -> Node:
     return Node("extent", [x], (), torch.int64, {"axis": axis})
 

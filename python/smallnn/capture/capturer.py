@@ -126,7 +126,6 @@ class Capturer:
             ),
             overwrites=tuple((leaf, model.placed(x)) for leaf, x in recording.overwrites),
             guards=guards_of(recording, live),
-            is_random=is_random,
             eager=eager,
         )
 

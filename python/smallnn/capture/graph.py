@@ -264,6 +264,11 @@ def broadcast(*shapes: Shape) -> Shape:
     return tuple(min(sizes) and max(sizes) for sizes in zip(*padded, strict=True))
 
 
+def broadcasts_to(shape: Shape, wanted: Shape) -> bool:
+    pairs = zip(shape[::-1], wanted[::-1], strict=False)
+    return len(shape) <= len(wanted) and all(size in (1, goal) for size, goal in pairs)
+
+
 def elementwise(op: str, values: Sequence[Any], dtype: torch.dtype, **settings: Any) -> Node:
     operands = [cast(value, dtype) for value in values]
     shape = broadcast(*(x.shape for x in operands))

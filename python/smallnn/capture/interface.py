@@ -152,7 +152,6 @@ class Capture:
     rebinds: tuple[tuple[Place, Any], ...]  # what it stored, likewise
     overwrites: tuple[tuple[int, Output], ...]  # leaves of the arguments that it changed in place
     guards: Guards
-    is_random: bool
     eager: Eager | None  # None if an eager run may differ, or an earlier capture had this text
 
     def finish(self, outputs: Mapping[str, Tensor], leaves: Sequence[Any]) -> Any:

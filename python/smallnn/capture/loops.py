@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from smallnn.capture import build
-from smallnn.capture.graph import Loop, Node, cast, continue_at, skip_forwards
+from smallnn.capture.graph import Loop, Node, broadcasts_to, cast, continue_at, skip_forwards
 from smallnn.capture.signatures import broadcasts
 
 Column = Sequence[Node]
@@ -119,7 +119,9 @@ class Body:
         raise MismatchError
 
     def _carry(self, k: int, first: Node, later: Node, may_broadcast: bool) -> Node:
-        fits = first.shape == later.shape or (may_broadcast and _broadcasts_to(first, later))
+        fits = first.shape == later.shape or (
+            may_broadcast and broadcasts_to(first.shape, later.shape)
+        )
         if not fits or first.dtype is not later.dtype or not self._is_outside(first):
             raise MismatchError
         if (k, first) not in self._carries:
@@ -212,8 +214,3 @@ class Body:
                 following = build.select(x, 0, -2 if loop.reverse else 1)
                 x = build.where(build.is_at_end(x.shape, 0, last=loop.reverse), following, x)
             element.operands, element.keys = [x], [None]
-
-
-def _broadcasts_to(x: Node, other: Node) -> bool:
-    pairs = zip(x.shape[::-1], other.shape[::-1], strict=False)
-    return x.rank <= other.rank and all(size in (1, wanted) for size, wanted in pairs)

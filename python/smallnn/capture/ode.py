@@ -17,6 +17,7 @@ from smallnn.capture.graph import (
     Loop,
     Node,
     Symbolic,
+    broadcasts_to,
     cast,
     differentiable_operands,
     reachable,
@@ -174,8 +175,7 @@ def _held_still(times: Tensor, states: Sequence[Tensor], slopes: Sequence[Tensor
 
 
 def _as_slope(slope: Node, state: Node) -> Node:
-    sizes = zip(slope.shape[::-1], state.shape[::-1], strict=False)
-    if slope.rank > state.rank or any(size not in (1, wanted) for size, wanted in sizes):
+    if not broadcasts_to(slope.shape, state.shape):
         raise UnsupportedError(
             f"the right-hand side gives the shape {list(slope.shape)} for a state of shape"
             f" {list(state.shape)}"

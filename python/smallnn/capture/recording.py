@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from smallnn.capture import trees
 from smallnn.capture.graph import Graph, Node, cast
@@ -209,9 +209,7 @@ class Recording:
             raise UnsupportedError(
                 f"the loss must be one float in a tensor, alone or first in a tuple, not {got}"
             )
-        if any(
-            isinstance(m, nn.Module) and m._backward_hooks for m in self.invocation.reach.modules()
-        ):
+        if any(module._backward_hooks for module in self.invocation.reach.modules()):
             raise UnsupportedError("a module has a backward hook, which is not supported")
         return loss
 

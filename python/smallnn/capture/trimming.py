@@ -149,7 +149,7 @@ def _pick_within(node: Node, length: Node) -> list[Node]:
     if node.op != "select":
         index = node.operands[1]
         if node.settings["wrap"]:
-            index = node.operands[1] = build.where(index < 0, index + length, index)
+            index = node.operands[1] = build.from_start(index, length)
     elif node.is_from_end:
         index = length + (node.settings["index"] - x.shape[axis])
         node.forward_to(build.index_select(x, axis, index))

@@ -110,8 +110,8 @@ def linspace(start: Any, end: Any, steps: int, *, result: Tensor, **_: Any) -> N
 @translates("eye")
 def eye(*sizes: Any, result: Tensor, **options: Any) -> Node:
     require_fixed((sizes, options))
-    rows, columns = (build.positions(tuple(result.shape), axis) for axis in (0, 1))
-    return cast(apply("eq", rows, columns), element_type(result.dtype))
+    is_diagonal = apply("eq", build.diagonal_offsets(tuple(result.shape)), 0)
+    return cast(is_diagonal, element_type(result.dtype))
 
 
 @translates("randint")

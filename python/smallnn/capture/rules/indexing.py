@@ -98,10 +98,6 @@ def _is_every_row(index: Node, size: int, shape: tuple[int, ...]) -> bool:
     return is_along_first and index.op == "arange" and index.shape == (size,)
 
 
-def _wrapped(index: Node, size: Any) -> Node:
-    return build.where(index < 0, index + size, index)
-
-
 def _flattened(x: Node, indices: Indices) -> tuple[Node, int, Node]:
     """Reduces indexing by several tensors, of the first axes of `x`, to indexing along one.
 
@@ -116,7 +112,7 @@ def _flattened(x: Node, indices: Indices) -> tuple[Node, int, Node]:
         flat = cast(0, torch.int64)
         for index, size in zip(items[axis:], sizes, strict=True):
             build.check((index >= -size) & (index < size), f"an index is outside 0 to {size - 1}")
-            flat = flat * size + _wrapped(index, size)
+            flat = flat * size + build.from_start(index, size)
     merged = build.reshape(x, (*x.shape[:axis], math.prod(sizes), *x.shape[len(items) :]))
     return merged, axis, build.expand(flat, shape)
 
@@ -192,7 +188,7 @@ def _set_indexed(x: Node, indices: Indices, value: Any) -> Node:
     new = _fitted(value, (*rest[:place], *flat.shape, *rest[place:]), x.dtype)
     own = range(place, place + flat.rank)
     new = build.transpose(new, [*own, *(a for a in range(new.rank) if a not in own)])
-    spread = _spread(_wrapped(flat, build.extent(merged, axis)), merged, axis)
+    spread = _spread(build.from_start(flat, build.extent(merged, axis)), merged, axis)
     shape = spliced(merged.shape, axis, spread.shape[axis])
     changed = _scatter(
         "scatter", merged, axis, build.expand(spread, shape), build.reshape(new, shape)
@@ -299,6 +295,13 @@ def one_hot(input: Node, num_classes: int = -1) -> Node:
     )
 
 
+@translates("fill_diagonal_")
+def fill_diagonal(input: Node, fill_value: Any) -> Node:
+    refuse(input.rank != 2, "more than two axes")
+    is_diagonal = apply("eq", build.diagonal_offsets(input.shape), 0)
+    return build.where(is_diagonal, cast(fill_value, input.dtype), input)
+
+
 RULES.update(
     scatter=partial(_scatter, "scatter"),
     scatter_add=partial(_scatter, "scatter_add"),
@@ -307,11 +310,4 @@ RULES.update(
     copy_=lambda input, other, non_blocking=False: _fitted(other, input.shape, input.dtype),
     fill=lambda input, value: _fitted(value, input.shape, input.dtype),
     zero_=lambda input: _fitted(0, input.shape, input.dtype),
-    fill_diagonal_=lambda input, fill_value: _fill_diagonal(input, fill_value),
 )
-
-
-def _fill_diagonal(input: Node, value: Any) -> Node:
-    refuse(input.rank != 2, "more than two axes")
-    rows, columns = (build.positions(input.shape, axis) for axis in (0, 1))
-    return build.where(apply("eq", rows, columns), cast(value, input.dtype), input)

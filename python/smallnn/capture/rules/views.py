@@ -170,14 +170,9 @@ def pad(
     return Node("pad", [input], result.shape, input.dtype, settings)
 
 
-def _diagonal_offsets(shape: tuple[int, ...]) -> Node:
-    """Column minus row, for the last two axes."""
-    return build.positions(shape[-2:], 1) - build.positions(shape[-2:], 0)
-
-
 def _triangle(keeps: str, input: Node, diagonal: int = 0) -> Node:
     zero = cast(0, input.dtype)
-    return build.where(apply(keeps, _diagonal_offsets(input.shape), diagonal), input, zero)
+    return build.where(apply(keeps, build.diagonal_offsets(input.shape), diagonal), input, zero)
 
 
 @translates("diagonal")
