@@ -32,7 +32,7 @@ public:
 
 private:
   AutoBackend(const snn_artifact &artifact, const Slots &slots, const snn_model_options &options,
-              const snn_auto_hooks &hooks);
+              const snn_auto_hooks &given);
 
   snn_status choosePlan(snn_entry entry, const Batching &batching, snn_error *error) override;
   snn_status execute(std::span<Stretch> stretches, Results results, snn_error *error) override;

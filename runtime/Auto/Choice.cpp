@@ -136,6 +136,9 @@ private:
     Candidate &candidate = candidates[index];
     const bool onGpu = candidate.workers == 0;
     snn_status status = candidate.backend ? SNN_OK : open(candidate, &candidate.failure);
+    // Threads that lost one race would otherwise rest for longer than the whole contest.
+    if (status == SNN_OK && !onGpu && field[index].laps % 2 == 0)
+      static_cast<CpuBackend &>(*candidate.backend).forgetRaces();
     Lap lap;
     // An estimate may be far too low, so the first lap is one step.
     if (status == SNN_OK)

@@ -30,7 +30,7 @@ struct Contestant {
 /// machine's speed falls on all alike.
 class Contest {
 public:
-  /// No lap begins that is expected to end later than this, but for the first on each device.
+  /// No round begins that is expected to end later than this. Each device gets one lap even so.
   static constexpr double kLimitNs = 1e9;
 
   /// The first is the favourite, which a model that does not measure would take.
@@ -50,6 +50,9 @@ public:
         for (Contestant &challenger : field.subspan(1))
           challenger.isRunning &= challenger.best.stepNs < kHopeless * field[leader()].best.stepNs;
     }
+    // One cold lap must not cost the favourite its threads. Both were short enough to compare.
+    if (leader() != 0 && field[leader()].estimateNs > 0 && field[0].laps == 1)
+      record(field[0], runLap(0));
     return field[leader()].best.stepNs < kMargin * field[0].best.stepNs ? leader() : 0;
   }
 
@@ -61,7 +64,7 @@ private:
   static constexpr int kRoundsToSettle = 3;
   static constexpr double kHopeless = 1.5;
   /// A smaller gain may be noise, and would make the choice differ from one run to the next.
-  static constexpr double kMargin = 0.95;
+  static constexpr double kMargin = 0.92;
 
   [[nodiscard]] size_t leader() const {
     const auto stepNs = [](const Contestant &each) { return each.best.stepNs; };

@@ -50,18 +50,13 @@ snn_status Trial::reset(Backend &backend, snn_error *error) {
   return SNN_OK;
 }
 
-snn_status Trial::runLap(Backend &backend, double lapNs, double stepNs, Lap &lap,
-                         snn_error *error) {
-  const double resetStart = readNs(CLOCK_MONOTONIC);
-  if (snn_status status = reset(backend, error))
-    return status;
+snn_status Trial::repeat(Backend &backend, double ns, double &stepNs, snn_error *error) {
   const double callSteps = batching.allSteps();
-  const int64_t lapSteps = stepsIn(lapNs, stepNs);
-  const bool isCut = static_cast<double>(lapSteps) < callSteps;
-  const int64_t steps = isCut ? lapSteps : static_cast<int64_t>(callSteps);
-  const int64_t calls = lapSteps / steps;
+  const int64_t wanted = stepsIn(ns, stepNs);
+  const bool isCut = static_cast<double>(wanted) < callSteps;
+  const int64_t steps = isCut ? wanted : static_cast<int64_t>(callSteps);
+  const int64_t calls = wanted / steps;
 
-  const double threadStart = readNs(CLOCK_THREAD_CPUTIME_ID);
   const double start = readNs(CLOCK_MONOTONIC);
   double setupNs = 0;
   for (int64_t call = 0; call < calls; ++call) {
@@ -79,12 +74,25 @@ snn_status Trial::runLap(Backend &backend, double lapNs, double stepNs, Lap &lap
             Fit(progress, batching, {.epochs = batching.epochs}).run(backend, stepsLeft, error))
       return status;
   }
-  const double end = readNs(CLOCK_MONOTONIC);
-  const double threadNs = readNs(CLOCK_THREAD_CPUTIME_ID) - threadStart;
-  lap = {.stepNs =
-             setupNs / callSteps + (end - start - setupNs) / static_cast<double>(calls * steps),
-         .totalNs = end - resetStart,
-         .idleNs = end - start - threadNs};
+  const double runNs = readNs(CLOCK_MONOTONIC) - start - setupNs;
+  stepNs = setupNs / callSteps + runNs / static_cast<double>(calls * steps);
+  return SNN_OK;
+}
+
+snn_status Trial::runLap(Backend &backend, double lapNs, double stepNs, Lap &lap,
+                         snn_error *error) {
+  const double threadStart = readNs(CLOCK_THREAD_CPUTIME_ID);
+  const double start = readNs(CLOCK_MONOTONIC);
+  if (snn_status status = reset(backend, error))
+    return status;
+  // The threads fell asleep during the others' laps. A long step does not feel that.
+  if (double unusedNs = stepNs; stepNs < 2 * lapNs)
+    if (snn_status status = repeat(backend, lapNs / 4, unusedNs, error))
+      return status;
+  if (snn_status status = repeat(backend, lapNs, stepNs, error))
+    return status;
+  const double totalNs = readNs(CLOCK_MONOTONIC) - start;
+  lap = {stepNs, totalNs, totalNs - (readNs(CLOCK_THREAD_CPUTIME_ID) - threadStart)};
   return SNN_OK;
 }
 

@@ -17,12 +17,14 @@ public:
   /// What the back ends under trial must work on.
   [[nodiscard]] const Slots &slots() const { return copies; }
 
-  /// Repeats the call, or cuts it short, to last about `lapNs` if a step takes `stepNs`. Each lap
-  /// starts from the model's state, so that adaptive solvers do the same work in all.
+  /// It lasts about `lapNs` if a step takes `stepNs`. Each lap starts from the model's state, so
+  /// that adaptive solvers do the same work in all.
   snn_status runLap(Backend &backend, double lapNs, double stepNs, Lap &lap, snn_error *error);
 
 private:
   snn_status reset(Backend &backend, snn_error *error);
+  /// Repeats the call, or cuts it short, to last about `ns`, and corrects `stepNs`.
+  snn_status repeat(Backend &backend, double ns, double &stepNs, snn_error *error);
 
   const snn_artifact &artifact;
   const Slots &real;

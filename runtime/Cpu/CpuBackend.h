@@ -24,6 +24,8 @@ public:
   [[nodiscard]] snn_run_info runInfo() const override;
   /// Calls that are prepared from now on take this many workers, whatever the estimate says.
   void fixWorkers(int32_t workers) { fixedWorkers = workers; }
+  /// Calls that are prepared from now on try their threads first, however those fared before.
+  void forgetRaces() { plans = {}; }
 
   /// The order of the prepared call's rows. It lasts until another is asked for.
   snn_status findOrder(uint64_t shuffleKey, const int64_t *&found, snn_error *error);

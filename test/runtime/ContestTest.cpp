@@ -47,6 +47,8 @@ TEST(Contest, ColdAndInterruptedLapsDecideNothing) {
   EXPECT_EQ(Simulation({10, 0}, coldGpu).winner, 1);
   const auto busy = [](size_t index, int lap) { return index == 1 ? 100 : lap == 7 ? 60 : 900; };
   EXPECT_EQ(Simulation({10, 20}, busy).winner, 0);
+  const auto slow = [](size_t index, int lap) { return index == 1 ? 2.5e8 : lap < 1 ? 3e8 : 1e8; };
+  EXPECT_EQ(Simulation({10, 20}, slow).winner, 0);
 }
 
 TEST(Contest, ALoneFavouriteIsNotRunAndTheHopelessLeaveEarly) {
