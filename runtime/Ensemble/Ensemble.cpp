@@ -18,6 +18,8 @@ namespace {
 /// Long beside refilling a core's caches, and short beside the interval at whose end threads wait
 /// for each other.
 constexpr double kTurnNs = kIntervalNs / 16;
+/// Bounds what a launch of many members is sent.
+constexpr size_t kMaxGroupStretches = 1 << 16;
 
 /// What a thread runs groups with.
 struct alignas(kCacheLineBytes) Worker {
@@ -203,12 +205,13 @@ private:
 
   snn_status runTogether(Runner &runner, Worker &worker, int64_t steps, snn_error *error) const {
     Members &running = runner.group.members;
-    if (snn_status status = worker.stretches.resize(running.size() * kMaxStretches, error))
+    const size_t each = std::clamp<size_t>(kMaxGroupStretches / running.size(), 1, kMaxStretches);
+    if (snn_status status = worker.stretches.resize(running.size() * each, error))
       return status;
     while (steps > 0 && !running.empty()) {
       for (size_t i = 0; i < running.size(); ++i)
-        running[i]->stretches = running[i]->fit.layOut(
-            steps, std::span(worker.stretches).subspan(i * kMaxStretches, kMaxStretches));
+        running[i]->stretches =
+            running[i]->fit.layOut(steps, std::span(worker.stretches).subspan(i * each, each));
       snn_status status =
           runner.blocks ? runner.blocks->run(running, error) : worker.pack.run(running, error);
       int64_t most = 1;

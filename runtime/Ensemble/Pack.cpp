@@ -19,7 +19,10 @@ const snn_schedule *scheduleOf(const Member &member) {
                                member.batching().batchRows);
 }
 
-bool isUsed(const snn_slot &slot) { return isUsedBy(slot, SNN_ENTRY_ENSEMBLE); }
+/// An input that training does not take could only tell an extent.
+bool isUsed(const snn_slot &slot) {
+  return isUsedBy(slot, SNN_ENTRY_ENSEMBLE) && isUsedBy(slot, SNN_ENTRY_TRAIN);
+}
 
 /// Calls `body` with a word of the size of the slot's elements.
 template <typename Body>

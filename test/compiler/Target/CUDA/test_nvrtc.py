@@ -77,6 +77,11 @@ def test_every_function_and_type_compiles(compile_for):
     assert "snn_predict" in compile_for("sm_90", "model.mlir")[0]
 
 
+def test_an_ensemble_is_one_more_kernel(compile_for):
+    image = compile_for("sm_90", YARDSTICK[-1], "--ensemble", "--entries=train")[1]
+    assert set(re.findall(rb"\.text\.(\w+)", image)) == {b"snn_train", b"snn_ensemble"}
+
+
 def test_tensor_cores_compile(compile_for):
     assert "TF32" in compile_for("sm_80", ROOT / "examples" / "fashion_mlp.mlir", "--tf32")[0]
 
