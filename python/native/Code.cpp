@@ -65,7 +65,7 @@ void Code::makeAuto(nb::handle hooks) {
 
 nb::list Code::describeChoices() {
   lockAtOnce();
-  const std::lock_guard<Code> lock(*this, std::adopt_lock);
+  const std::scoped_lock lock(std::adopt_lock, *this);
   nb::list described;
   for (size_t i = 0; const snn_choice *choice = model.choice(i); ++i)
     described.append(nb::make_tuple(choice->on_gpu, nb::bytes(choice->explanation)));
