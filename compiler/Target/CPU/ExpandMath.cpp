@@ -9,6 +9,8 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
 
+#include <array>
+#include <cmath>
 #include <fmt/format.h>
 #include <numbers>
 
@@ -26,15 +28,67 @@ using arith::CmpFPredicate;
 constexpr unsigned kAsVectorCall = 2;
 constexpr unsigned kInLine = 3;
 
-/// The exponential family in f32, within 3 ulp. These are most of what a small network computes
+/// What the exponential family needs to know of a floating-point type.
+struct Format {
+  int bias;
+  int fractionBits;
+  /// Below and above these, exp is 0 and infinite.
+  double expLow, expHigh;
+  /// Between these, exp is a normal number.
+  double normalLow, normalHigh;
+  /// Past this, tanh is 1, and past minus twice this, expm1 is -1.
+  double saturation;
+  /// ln(2) in two parts. The products of the first with any exponent are exact.
+  double ln2Head, ln2Tail;
+  /// Of `(expm1(r) - r) / r^2` in `r`, and of `(tanh(r) - r) / r^3` in `r^2`, highest power first.
+  /// They keep the largest relative error of the result near its least.
+  ArrayRef<double> expTerms, tanhTerms;
+};
+
+constexpr std::array kSingleExp = {0.00138825148, 0.0083665823, 0.0416672018, 0.166665432, 0.5};
+constexpr std::array kSingleTanh = {0.131102224, -0.333312646};
+constexpr Format kSingle = {.bias = 127,
+                            .fractionBits = 23,
+                            .expLow = -104,
+                            .expHigh = 89,
+                            .normalLow = -87,
+                            .normalHigh = 88.3,
+                            .saturation = 10,
+                            .ln2Head = 355.0 / 512,
+                            .ln2Tail = std::numbers::ln2 - (355.0 / 512),
+                            .expTerms = kSingleExp,
+                            .tanhTerms = kSingleTanh};
+
+constexpr std::array kDoubleExp = {
+    2.510038549551032e-08,  2.7620088445409746e-07, 2.7557268459997064e-06, 2.4801521295954376e-05,
+    0.00019841269863053618, 0.0013888888917213717,  0.008333333333330062,   0.04166666666662413,
+    0.16666666666666669,    0.5000000000000001};
+constexpr std::array kDoubleTanh = {0.003463892717465758, -0.008858934482427923,
+                                    0.02186942178564989,  -0.05396825349922673,
+                                    0.13333333333212694,  -0.3333333333333328};
+constexpr Format kDouble = {.bias = 1023,
+                            .fractionBits = 52,
+                            .expLow = -746,
+                            .expHigh = 710,
+                            .normalLow = -708,
+                            .normalHigh = 709.4,
+                            .saturation = 20,
+                            .ln2Head = 0x1.62e42feep-1,
+                            .ln2Tail = 1.9082149292705877e-10,
+                            .expTerms = kDoubleExp,
+                            .tanhTerms = kDoubleTanh};
+
+/// The exponential family, within 3 ulp. These are most of what a small network computes
 /// besides its contractions, and upstream's expansions take up to three times as many instructions.
 class Exponentials {
 public:
-  Exponentials(OpBuilder &builder, Value x) : b(x.getLoc(), builder), x(x) {}
+  Exponentials(OpBuilder &builder, Value x)
+      : b(x.getLoc(), builder), x(x), element(cast<FloatType>(getElementTypeOrSelf(x))),
+        format(element.isF32() ? kSingle : kDouble) {}
 
   /// `2^n` is applied in two halves, since it may be out of range where the result is not.
   Value exp() {
-    auto [p, exponents] = reduce(clamp(-104, 89), 2 * kBias);
+    auto [p, exponents] = reduce(clamp(format.expLow, format.expHigh), 2 * format.bias);
     Value first = arith::ShRUIOp::create(b, exponents, integer(1));
     Value scale = powerOfTwo(first);
     return mul(fma(scale, p, scale), powerOfTwo(arith::SubIOp::create(b, exponents, first)));
@@ -42,14 +96,15 @@ public:
 
   /// `1 + exp(x)`, for use as a divisor: past these bounds, the quotient is 1 or is flushed to 0.
   Value onePlusExp() {
-    auto [p, exponent] = reduce(clamp(-87, 88.3), kBias);
+    auto [p, exponent] = reduce(clamp(format.normalLow, format.normalHigh), format.bias);
     Value scale = powerOfTwo(exponent);
     return fma(scale, p, add(scale, number(1)));
   }
 
-  /// Twice `2^(n - 1) p + (2^(n - 1) - 1/2)`, which is exact for small `x` and reaches `n = 128`.
+  /// Twice `2^(n - 1) p + (2^(n - 1) - 1/2)`, which is exact for small `x` and reaches the last
+  /// `n`.
   Value expm1() {
-    auto [p, exponent] = reduce(clamp(-20, 89), kBias - 1);
+    auto [p, exponent] = reduce(clamp(-2 * format.saturation, format.expHigh), format.bias - 1);
     Value scale = powerOfTwo(exponent);
     Value half = fma(scale, p, add(scale, number(-0.5)));
     return add(half, half);
@@ -58,40 +113,37 @@ public:
   /// With `x = n ln(2) / 2 + r` and `s = 2^n`, the first term's tanh is `(s - 1) / (s + 1)`, and
   /// the addition formula does the rest. Once `s + 1` rounds to `s`, the result is exactly one.
   Value tanh() {
-    Value bounded = clamp(-10, 10);
-    auto [n, exponent] = round(bounded, 2 * std::numbers::log2e, kBias);
+    Value bounded = clamp(-format.saturation, format.saturation);
+    auto [n, exponent] = round(bounded, 2 * std::numbers::log2e, format.bias);
     Value s = powerOfTwo(exponent);
     Value r = fma(n, number(-std::numbers::ln2 / 2), bounded);
     Value square = mul(r, r);
-    Value t = fma(polynomial(square, {0.131102224, -0.333312646}), mul(square, r), r);
+    Value t = fma(polynomial(square, format.tanhTerms), mul(square, r), r);
     Value below = add(s, number(-1));
     Value above = add(s, number(1));
     return arith::DivFOp::create(b, fma(above, t, below), fma(below, t, above));
   }
 
 private:
-  static constexpr int kBias = 127;
-
   /// `expm1(r)` and `n + bias`, where `value = n ln(2) + r`.
   std::pair<Value, Value> reduce(Value value, int bias) {
-    constexpr double kLn2Head = 355.0 / 512; // Its products with `n` are exact.
     auto [n, biased] = round(value, std::numbers::log2e, bias);
-    Value r = fma(n, number(kLn2Head - std::numbers::ln2), fma(n, number(-kLn2Head), value));
-    Value tail = polynomial(r, {0.00138825148, 0.0083665823, 0.0416672018, 0.166665432, 0.5});
+    Value r = fma(n, number(-format.ln2Tail), fma(n, number(-format.ln2Head), value));
+    Value tail = polynomial(r, format.expTerms);
     return {fma(tail, mul(r, r), r), biased};
   }
 
   /// `n = round(value * scale)`, and an integer whose low bits are `n + bias`.
   std::pair<Value, Value> round(Value value, double scale, int bias) {
-    // Adding 1.5 * 2^23 leaves no room for a fraction.
-    double rounder = 0x1.8p23 + bias;
+    // Adding this leaves no room for a fraction.
+    double rounder = std::ldexp(1.5, format.fractionBits) + bias;
     Value rounded = fma(value, number(scale), number(rounder));
     return {add(rounded, number(-rounder)), arith::BitcastOp::create(b, integerType(), rounded)};
   }
 
   Value powerOfTwo(Value biasedExponent) {
-    return arith::BitcastOp::create(b, x.getType(),
-                                    arith::ShLIOp::create(b, biasedExponent, integer(23)));
+    return arith::BitcastOp::create(
+        b, x.getType(), arith::ShLIOp::create(b, biasedExponent, integer(format.fractionBits)));
   }
 
   /// Keeps NaN.
@@ -103,8 +155,14 @@ private:
     return bound(bound(x, CmpFPredicate::OLT, number(low)), CmpFPredicate::OGT, number(high));
   }
 
-  /// The coefficients, highest power first, minimise the largest relative error of the result.
+  /// A long one is taken in two halves, which do not wait for each other.
   Value polynomial(Value at, ArrayRef<double> coefficients) {
+    constexpr size_t kLowTerms = 4;
+    if (coefficients.size() > kLowTerms + 1) {
+      Value square = mul(at, at);
+      Value high = polynomial(at, coefficients.drop_back(kLowTerms));
+      return fma(high, mul(square, square), polynomial(at, coefficients.take_back(kLowTerms)));
+    }
     Value sum = number(coefficients.front());
     for (double coefficient : coefficients.drop_front())
       sum = fma(sum, at, number(coefficient));
@@ -113,7 +171,7 @@ private:
 
   Value number(double value) {
     return createScalarOrSplatConstant(b, b.getLoc(), x.getType(),
-                                       APFloat(static_cast<float>(value)));
+                                       b.getFloatAttr(element, value).getValue());
   }
   Value add(Value lhs, Value rhs) { return arith::AddFOp::create(b, lhs, rhs); }
   Value mul(Value lhs, Value rhs) { return arith::MulFOp::create(b, lhs, rhs); }
@@ -123,17 +181,18 @@ private:
   }
   Type integerType() {
     auto vector = dyn_cast<VectorType>(x.getType());
-    return vector ? Type(vector.clone(b.getI32Type())) : b.getI32Type();
+    Type bits = b.getIntegerType(element.getWidth());
+    return vector ? Type(vector.clone(bits)) : bits;
   }
 
   ImplicitLocOpBuilder b;
   Value x;
+  FloatType element;
+  const Format &format;
 };
 
 template <typename Op, Value (Exponentials::*Expand)()>
 LogicalResult expandExponential(Op op, PatternRewriter &rewriter) {
-  if (!getElementTypeOrSelf(op.getType()).isF32())
-    return failure();
   rewriter.replaceOp(op, (Exponentials(rewriter, op.getOperand()).*Expand)());
   return success();
 }
@@ -195,8 +254,7 @@ void shortenSigmoid(math::ExpOp exp) {
   auto isOne = [](Value value) { return matchPattern(value, m_OneFloat()); };
   auto sum = exp->hasOneUse() ? dyn_cast<arith::AddFOp>(*exp->user_begin()) : nullptr;
   auto quotient = sum && sum->hasOneUse() ? dyn_cast<arith::DivFOp>(*sum->user_begin()) : nullptr;
-  if (!quotient || !isOne(sum.getRhs()) || !isOne(quotient.getLhs()) ||
-      !getElementTypeOrSelf(exp.getType()).isF32())
+  if (!quotient || !isOne(sum.getRhs()) || !isOne(quotient.getLhs()))
     return;
   OpBuilder builder(exp);
   sum.replaceAllUsesWith(Exponentials(builder, exp.getOperand()).onePlusExp());
@@ -224,9 +282,8 @@ struct ExpandMathPass : impl::ExpandMathBase<ExpandMathPass> {
         },
         kInLine);
     if (auto bytes = getOperation()->getAttrOfType<IntegerAttr>(cpu::kVectorLibraryKey))
-      addVectorLibraryCalls<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp, math::TanhOp,
-                            math::SinOp, math::CosOp, math::ErfOp, math::PowFOp>(patterns,
-                                                                                 bytes.getInt());
+      addVectorLibraryCalls<math::LogOp, math::Log1pOp, math::SinOp, math::CosOp, math::ErfOp,
+                            math::PowFOp>(patterns, bytes.getInt());
     populateMathToLibmConversionPatterns(patterns);
 
     ConversionTarget target(getContext());
