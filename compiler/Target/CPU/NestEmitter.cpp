@@ -198,15 +198,29 @@ private:
     return addTail();
   }
 
-  /// Lanes outside the mask may hold anything, NaN too, so they are replaced and not multiplied.
+  /// Lanes outside the mask may hold anything, NaN too, so they are replaced and not multiplied. A
+  /// contraction replaces them in its factors, which are fewer and leave each term one instruction.
   Values addTerms(const Box &box, Values totals, Value mask) {
     BodyEmitter body(context, box);
-    for (auto [point, total] : llvm::zip_equal(box.vectors(), totals)) {
-      Value term = body.get(reduction.getYielded(), point);
-      if (mask)
-        term = arith::SelectOp::create(builder, mask, term, identity(term.getType()));
-      total = combine(builder, reduction.getCombiner(), total, term);
-    }
+    DenseMap<Value, Value> maskedForms;
+    auto get = [&](Value scalar, const Point &point) {
+      Value value = body.get(scalar, point);
+      if (!mask)
+        return value;
+      Value &masked = maskedForms[value];
+      if (!masked)
+        masked = arith::SelectOp::create(builder, mask, value, identity(value.getType()));
+      return masked;
+    };
+    auto termAt = [&](const Point &point) -> Value {
+      if (!reduction.isContraction())
+        return get(reduction.getYielded(), point);
+      auto product = reduction.getYielded().getDefiningOp<arith::MulFOp>();
+      Value left = get(product.getLhs(), point);
+      return arith::MulFOp::create(builder, left, get(product.getRhs(), point));
+    };
+    for (auto [point, total] : llvm::zip_equal(box.vectors(), totals))
+      total = combine(builder, reduction.getCombiner(), total, termAt(point));
     return totals;
   }
 
