@@ -229,13 +229,16 @@ double NestCost::cycles(const RegisterPlan &plan, int64_t rows) const {
 }
 
 std::pair<RegisterPlan, double> NestCost::bestBlock(RegisterPlan placement) const {
+  // In f64 half as many rows fill the same vectors, and a batch's last block wastes less.
+  int64_t granule =
+      target.getRowGranule() * vectorLanes / target.getLanes(Float32Type::get(target.getContext()));
   auto allows = [&](int64_t axis, int64_t block, int64_t lanes) {
     prim::Extent extent = loops.extents[axis];
     if (block == 1 || !canPad(axis))
       return block == 1;
     if (extent.isStatic())
       return block - lanes < extent.size();
-    return std::min(*rowCapacity, target.getRowGranule()) % block == 0;
+    return std::min(*rowCapacity, granule) % block == 0;
   };
 
   RegisterPlan plan = placement;

@@ -5,11 +5,17 @@ using namespace mlir;
 
 namespace smallnn {
 
-/// Where each row pays for the weights by itself, a tile shrinks to keep its values near the core.
+/// A tile shrinks to keep its values near the core: within the second cache where each row pays for
+/// the weights by itself, and near the first where the weights are small beside the values.
 static int64_t tileRows(const Demand &demand, kernel::TargetAttr target) {
+  // Plain dense layers, with 1.5 flops for each byte of f32, gain nothing.
+  if (demand.rowFlops <= 2 * static_cast<double>(demand.parameterBytes))
+    return kTileRows;
+  int64_t room = std::max(3 * target.getFastBytes() / 2, 4 * demand.parameterBytes);
+  if (demand.reusesWeights())
+    room = std::min(room, target.getLocalBytes());
   int64_t rows = kTileRows;
-  while (demand.reusesWeights() && rows > target.getRowGranule() &&
-         rows * demand.rowBytes > target.getLocalBytes())
+  while (rows > target.getRowGranule() && rows * demand.rowBytes > room)
     rows /= 2;
   return rows;
 }
@@ -20,7 +26,8 @@ SmallVector<Form> formsForCores(const Demand &demand, kernel::TargetAttr target)
   SmallVector<Form> forms;
   // Lanes over rows would be mostly empty. Heavy rows are worth one more form in between.
   bool isHeavy = trains && demand.reusesWeights();
-  if (int64_t most = isHeavy ? 2 : few; trains || demand.kind == prim::EntryKind::Predict)
+  int64_t halfVector = target.getVectorBytes() / int64_t{2 * sizeof(float)};
+  if (int64_t most = isHeavy ? halfVector : few; trains || demand.kind == prim::EntryKind::Predict)
     forms.push_back({.maxRows = most, .rowCapacity = most, .typicalRows = 1});
   if (isHeavy && !demand.hasLongCode())
     forms.push_back({.maxRows = few, .rowCapacity = few, .typicalRows = few});
