@@ -12,8 +12,9 @@ namespace smallnn {
 
 namespace {
 
-/// What runs once a call is weighed as if the call ran this many steps.
-constexpr double kStepsPerCall = 8;
+/// What runs once a call is weighed as if the call ran this many steps. A fit runs thousands, but a
+/// caller's own loop runs one.
+constexpr double kStepsPerCall = 3;
 constexpr double kTransposeCyclesPerElement = 0.25;
 constexpr double kScatterCyclesPerElement = 1.5;
 /// Also stands for the latency that a round trip through memory adds to a tiny step.
