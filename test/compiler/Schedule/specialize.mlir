@@ -69,3 +69,26 @@ module @a_limited_loop_with_a_result_for_all_rows_is_never_tiled attributes {ker
     }
   }
 }
+
+// CHECK-LABEL: module @reused_weights_get_two_short_schedules_and_a_smaller_tile
+// CHECK: kernel.schedule train attributes {max_rows = 4 : i64, row_capacity = 4 : i64}
+// CHECK: kernel.schedule train attributes {max_rows = 8 : i64, row_capacity = 8 : i64
+// CHECK: kernel.schedule train attributes {row_capacity = 32 : i64
+module @reused_weights_get_two_short_schedules_and_a_smaller_tile
+    attributes {kernel.target = #avx2} {
+  prim.slot @w parameter "w" : tensor<8xf32>
+  kernel.schedule train {
+    %w = kernel.slot @w : <f32[8]>
+    %sums = kernel.buffer : <f32[rows, 300]>
+    kernel.steps {
+      kernel.nest (%r, %p) in [rows, 300] {
+        %0 = kernel.reduce sum -> f32 (%i) in [8] {
+          %1 = kernel.load %w[%i] : <f32[8]>
+          %2 = arith.mulf %1, %1 : f32
+          kernel.yield %2 : f32
+        }
+        kernel.store %0, %sums[%r, %p] : <f32[rows, 300]>
+      }
+    }
+  }
+}

@@ -105,3 +105,31 @@ module @lanes_over_features_do_not_pad_the_table_of_rows attributes {kernel.targ
     }
   }
 }
+
+// -----
+
+#avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
+
+// CHECK-LABEL: module @a_contraction_masks_both_factors_and_not_the_product
+// CHECK: %[[LEFT:.*]] = arith.select
+// CHECK: %[[RIGHT:.*]] = arith.select
+// CHECK-NEXT: %[[TERM:.*]] = arith.mulf %[[LEFT]], %[[RIGHT]]
+// CHECK-NEXT: arith.addf {{.*}}%[[TERM]]
+module @a_contraction_masks_both_factors_and_not_the_product attributes {kernel.target = #avx2} {
+  prim.slot @w parameter "w" : tensor<2x11xf32>
+  kernel.schedule train {
+    %w = kernel.slot @w : <f32[2, 11]>
+    %s = kernel.buffer {offset = 0} : <f32[]>
+    kernel.steps {
+      kernel.nest () in [] {
+        %0 = kernel.reduce sum -> f32 lanes 8 along 0 (%i) in [11] {
+          %1 = kernel.load %w[0, %i] : <f32[2, 11]>
+          %2 = kernel.load %w[1, %i] : <f32[2, 11]>
+          %3 = arith.mulf %1, %2 : f32
+          kernel.yield %3 : f32
+        }
+        kernel.store %0, %s[] : <f32[]>
+      }
+    }
+  }
+}
