@@ -19,7 +19,7 @@ const MAX_RANK = 8
 const ROWS = -1
 const TIME = -2
 const ELEMENT_TYPES = (Float32, Float64, Int64, Bool)  # in the order of snn_dtype
-const TARGETS = (:cpu, :cuda)  # in the order of snn_target
+const TARGETS = (:cpu, :cuda, :auto)  # in the order of snn_target
 
 struct CSlot
     name::Cstring

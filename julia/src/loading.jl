@@ -4,8 +4,8 @@ model_options(seed, threads) = CModelOptions(seed, threads, 0, C_NULL)
     SmallNN.compile(text; seed = 0, threads = 0, count_from = (;), target = :cpu)
 
 Compiles a model's MLIR text. `seed`, `threads` and `count_from` are those of [`load`](@ref).
-`target` is `:cpu` or `:cuda`. `cpu`, `gpu_architecture`, `tf32` and `ensemble` are as in the C API,
-and `file_name` stands in messages.
+`target` is `:cpu`, `:cuda` or `:auto`. `cpu`, `gpu_architecture`, `tf32` and `ensemble` are as in
+the C API, and `file_name` stands in messages.
 """
 function compile(
     text::AbstractString;

@@ -11,3 +11,7 @@ end
 @test train(on_gpu) ≈ train(on_cpu) rtol = 1e-5
 @test predict(on_gpu, other).logits ≈ classify(weights(on_gpu), other.x)
 @test gradients(on_gpu, data).gradients.out.weight ≈ gradients(on_cpu, data).gradients.out.weight
+
+choosing = model_of(CLASSIFIER; target = :auto)
+setweights!(choosing, weights(on_cpu))
+@test predict(choosing, other).logits ≈ predict(on_cpu, other).logits

@@ -91,7 +91,8 @@ RandomModel::RandomModel(uint64_t seed) {
 
   text = graph.text();
   inputs = graph.inputs;
-  epsilon = isDouble ? DBL_EPSILON : FLT_EPSILON;
+  // Layers are in f32 unless something is declared otherwise.
+  epsilon = isDouble && text.find(": f64") != std::string::npos ? DBL_EPSILON : FLT_EPSILON;
 }
 
 } // namespace smallnn::fuzz
