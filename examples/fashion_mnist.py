@@ -17,6 +17,8 @@ DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 
 def read_idx(path: Path) -> NDArray[np.uint8]:
     """An IDX file has its rank in the fourth byte, then big-endian extents, then the values."""
+    if not path.exists():
+        raise SystemExit(f"{path} is missing; apt install dataset-fashion-mnist, or pass --source")
     contents = gzip.decompress(path.read_bytes())
     shape = np.frombuffer(contents, ">u4", count=contents[3], offset=4)
     return np.frombuffer(contents, np.uint8, offset=4 + shape.nbytes).reshape(shape)

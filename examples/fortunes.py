@@ -68,6 +68,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--eager", action="store_true", help="train without smallnn")
     arguments = parser.parse_args()
+    if not (arguments.source / CATEGORIES[0]).exists():
+        parser.error(f"{arguments.source} lacks the sayings; apt install fortunes")
 
     torch.manual_seed(arguments.seed)
     training, (words, lengths, labels) = load(arguments.source)

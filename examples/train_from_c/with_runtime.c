@@ -2,6 +2,8 @@
  *
  *   smallnnc model.mlir -o step.so
  *   cc with_runtime.c -lsmallnn -o with_runtime && ./with_runtime step.so
+ *
+ * docs/api.md tells how to install the library.
  */
 #include <smallnn/smallnn.h>
 
