@@ -101,20 +101,30 @@ def test_a_failed_export_leaves_the_earlier_library_and_its_header(disk, killed,
     assert killed or contents(disk).keys() == {*before, "filler"}
 
 
-def test_ctrl_c_within_an_epoch_keeps_whole_steps_and_training_goes_on():
-    twins, rows = Twins(threads=2), 4000
+def fit_until_ctrl_c(twins, rows, meanwhile=lambda: None):
+    """Trains one epoch, and then on. Gives what another thread got from `meanwhile` during that."""
     twins.step.fit(*MANY, epochs=1, batch_size=rows, **QUIET)
-    [state, *_] = twins.ours.optimizer.state.values()
-    average = state["exp_avg"].clone()
+    weight = twins.ours.model[0].weight.detach()
+    before, results = weight.clone(), []
 
     def interrupt():
-        while torch.equal(state["exp_avg"], average):
+        while torch.equal(weight, before):
             pass
-        os.kill(os.getpid(), signal.SIGINT)
+        try:
+            results.append(meanwhile())
+        finally:
+            os.kill(os.getpid(), signal.SIGINT)
 
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         twins.step.fit(*MANY, epochs=10**9, batch_size=rows, **QUIET)
+    return results[0]
+
+
+def test_ctrl_c_within_an_epoch_keeps_whole_steps_and_training_goes_on():
+    twins, rows = Twins(threads=2), 4000
+    fit_until_ctrl_c(twins, rows)
+    [state, *_] = twins.ours.optimizer.state.values()
 
     # The same steps without an interruption give the same bits.
     calm, batches = Twins(threads=2), [*zip(*(x.split(rows) for x in MANY), strict=True)]
@@ -204,24 +214,14 @@ def test_a_fork_waits_for_the_recording_of_another_thread():
         assert status_of_child(lambda: twins.train(*points(6))) == 0
 
 
-def test_a_child_refuses_the_step_that_another_thread_was_in(monkeypatch):
+def test_a_child_refuses_the_step_that_another_thread_was_in():
     twins = Twins()
-
-    def fit(pause):
-        def stop(_):
-            pause()
-            raise InterruptedError
-
-        monkeypatch.setattr("smallnn.step.progress_bar", lambda *_: contextlib.nullcontext(stop))
-        with pytest.raises(InterruptedError):
-            twins.step.fit(*MANY, epochs=10**9, batch_size=10)
 
     def step():
         with pytest.raises(smallnn.Error, match="fork between steps"):
             twins.step(*points(10))
 
-    with paused_in(fit):
-        assert status_of_child(step) == 0
+    assert fit_until_ctrl_c(twins, rows=10, meanwhile=lambda: status_of_child(step)) == 0
 
 
 def test_more_threads_than_cores_give_the_same_result():

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from smallnn.capture import optimizers, single_row, trees
-from smallnn.capture.graph import Node, building, differentiable_operands, reachable
+from smallnn.capture.graph import Node, building, differentiable_operands, excess, reachable
 from smallnn.capture.guards import guards_of
 from smallnn.capture.history import History
 from smallnn.capture.interface import Argument, Capture, Group, Scalar
@@ -99,6 +99,9 @@ class Capturer:
         groups, updates = self._updates(model, is_literal)
         entries = None if self._optimizer is None else ("train", "gradients", "evaluate")
         writer = Writer([*model.roots, *updates], model.layout, entries)
+        for node in filter(model.layout.has, writer.nodes):
+            if reason := excess("its result", model.layout.shape(node)):
+                raise node.site.error(reason)
         written = set(writer.nodes)
         live = tuple(x.as_live() for x in sources if x.leaf is None and x.node in written)
         is_random = any(node.is_random for node in written)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -25,6 +26,7 @@ NARROW_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32)
 DECLARATIONS = frozenset({"input", "live", "hyperparameter"})
 DRAWS = frozenset({"rand", "randn", "randint", "bernoulli", "categorical", "dropout"})
 COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
+_MAX_ELEMENTS = 1 << 28
 
 
 @dataclass
@@ -227,6 +229,13 @@ def element_type(dtype: torch.dtype) -> torch.dtype:
             f"{dtype} is not supported; use float32, float64, an integer or bool"
         )
     return torch.int64 if dtype in NARROW_INTEGERS else dtype
+
+
+def excess(name: str, extents: Iterable[int | str]) -> str | None:
+    """Says why a tensor is too large. The compiler would do so only after the check's eager run."""
+    count = math.prod(extent for extent in extents if isinstance(extent, int))
+    is_over = count > _MAX_ELEMENTS
+    return f"{name} has {count} elements, but the limit is {_MAX_ELEMENTS}" if is_over else None
 
 
 def cast(value: Any, dtype: torch.dtype) -> Node:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from smallnn.capture import build, trees
-from smallnn.capture.graph import DTYPE_NAMES, NARROW_INTEGERS, Node, element_type
+from smallnn.capture.graph import DTYPE_NAMES, NARROW_INTEGERS, Node, element_type, excess
 from smallnn.capture.interface import Live, Place
 from smallnn.capture.memory import Cell, Memory, storage_of
 from smallnn.capture.reach import Found, Reach
@@ -20,8 +20,6 @@ from smallnn.capture.sites import UnsupportedError
 
 # What makes or wraps a tensor without PyTorch's telling a function mode.
 _UNSEEN_MAKERS = re.compile(r"(Float|Double|Long|Bool)?Tensor|from_numpy|Parameter")
-# The language's limit. The compiler would apply it only after several copies had been made.
-_MAX_ELEMENTS = 1 << 28
 
 
 @dataclass(eq=False)
@@ -126,10 +124,8 @@ class Sources:
         path = path[len(self._prefix) :] if path[: len(self._prefix)] == self._prefix else path
         name = ".".join(path) or "tensor"
         self._require_no_history(tensor, name)
-        if tensor.numel() > _MAX_ELEMENTS:
-            raise UnsupportedError(
-                f"`{name}` has {tensor.numel()} elements, but the limit is {_MAX_ELEMENTS}"
-            )
+        if reason := excess(f"`{name}`", tensor.shape):
+            raise UnsupportedError(reason)
         is_trained = id(tensor) in self._trained
         if is_trained and (tensor._backward_hooks or tensor._post_accumulate_grad_hooks):
             raise UnsupportedError(f"`{name}` has a gradient hook, which is not supported")

@@ -95,6 +95,11 @@ def test_a_tensor_past_the_limit_is_refused_before_it_is_copied():
         smallnn.compile(lambda x: x + table[0, 0])(torch.ones(2))
 
 
+def test_a_result_past_the_limit_is_refused_before_a_second_run():
+    with pytest.raises(smallnn.Error, match=r"expand: its result has \d+ elements, but the limit"):
+        smallnn.compile(lambda x: x[:, None, None].expand(-1, 2**20, 2**20))(torch.ones(2))
+
+
 def test_too_many_axes_are_refused_at_the_users_line():
     with pytest.raises(smallnn.Error, match=r"test_scaling.py:\d+.* 9 axes"):
         smallnn.compile(lambda x: x.view([2] * 9).permute(*range(8, -1, -1)).flatten())(
