@@ -153,7 +153,8 @@ struct Buffer {
 
 class LayoutChooser {
 public:
-  explicit LayoutChooser(kernel::ScheduleOp schedule) : schedule(schedule) {
+  explicit LayoutChooser(kernel::ScheduleOp schedule)
+      : schedule(schedule), steps(schedule.getSteps()) {
     schedule.walk([&](kernel::NestOp op) { nests.push_back(describe(op)); });
     for (const Nest &nest : nests)
       for (auto [index, access] : llvm::enumerate(nest.accesses)) {
@@ -283,7 +284,7 @@ private:
 
   kernel::BufferOp temporaryLike(NestBuilder &builder, Value buffer, int64_t innerAxis) {
     kernel::BufferOp temporary =
-        builder.temporary(schedule.getSteps(), cast<kernel::BufferType>(buffer.getType()));
+        builder.temporary(steps, cast<kernel::BufferType>(buffer.getType()));
     setInnerAxis(temporary, innerAxis);
     return temporary;
   }
@@ -340,7 +341,6 @@ private:
 
   void layOut(const Buffer &buffer) {
     NestBuilder builder(buffer.value.getLoc(), schedule.getContext());
-    kernel::StepsOp steps = schedule.getSteps();
     Value source = buffer.value;
     std::optional<int64_t> home = buffer.home();
     if (auto temporary = source.getDefiningOp<kernel::BufferOp>(); temporary && home) {
@@ -379,6 +379,7 @@ private:
   }
 
   kernel::ScheduleOp schedule;
+  kernel::StepsOp steps;
   std::vector<Nest> nests;
   llvm::MapVector<Value, Buffer> buffers;
 };

@@ -25,8 +25,10 @@ size_t sizeOf(kernel::NestOp nest) { return nest.getBody()->getOperations().size
 
 /// The one store that fills a temporary point by point, or null.
 kernel::StoreOp producerOf(Value buffer) {
+  if (!buffer.getDefiningOp<kernel::BufferOp>())
+    return {};
   auto stores = llvm::make_filter_range(buffer.getUsers(), llvm::IsaPred<kernel::StoreOp>);
-  if (!buffer.getDefiningOp<kernel::BufferOp>() || !llvm::hasSingleElement(stores))
+  if (!llvm::hasSingleElement(stores))
     return {};
   auto store = cast<kernel::StoreOp>(*stores.begin());
   return Access(store).isPointwise() ? store : kernel::StoreOp();
@@ -179,10 +181,14 @@ private:
   /// The latest first, since it is the one most likely to have nothing in between.
   static SmallVector<kernel::NestOp> producersOf(kernel::NestOp nest) {
     SmallVector<kernel::NestOp> producers;
-    for (auto load : nest.getOps<kernel::LoadOp>())
+    for (auto load : nest.getOps<kernel::LoadOp>()) {
+      // A scalar's producer never merges, and finding it takes a look at each of its many readers.
+      if (load.getMap().isEmpty())
+        continue;
       if (kernel::StoreOp store = producerOf(load.getBuffer());
           store && store->getParentOp()->getBlock() == nest->getBlock())
         producers.push_back(store.getParentOp());
+    }
     llvm::sort(producers, [](Operation *a, Operation *b) { return b->isBeforeInBlock(a); });
     return producers;
   }

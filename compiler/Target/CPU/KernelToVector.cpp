@@ -9,8 +9,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "smallnn/abi.h"
 
 #include <fmt/format.h>
@@ -29,19 +29,52 @@ namespace {
 constexpr double kOutlinedCycles = 150;
 /// LLVM's time grows faster than a function does.
 constexpr double kCompactOutlinedCycles = 8;
+/// With more slots, a schedule is cut into functions, and each nest fetches its own pointers.
+/// LLVM's time for one function would grow with its length times the values that it holds.
+constexpr size_t kMostHeldSlots = 256;
+constexpr int kOpsPerPart = 16;
+
+/// Turns a scope into a call of a new function. MLIR's outliner would visit every use of each value
+/// that the scope captures, and all nests capture the same few.
+void outline(scf::ExecuteRegionOp scope, StringRef name) {
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(scope.getRegion(), captured);
+  OpBuilder builder(scope->getParentOfType<func::FuncOp>());
+  auto function =
+      func::FuncOp::create(builder, scope.getLoc(), name,
+                           builder.getFunctionType(TypeRange(captured.getArrayRef()), {}));
+  function.setPrivate();
+  function.getBody().takeBody(scope.getRegion());
+  Block &body = function.front();
+  IRMapping arguments;
+  for (Value value : captured)
+    arguments.map(value, body.addArgument(value.getType(), value.getLoc()));
+  body.walk([&](Operation *op) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (Value argument = arguments.lookupOrNull(operand.get()))
+        operand.set(argument);
+  });
+  body.back().erase();
+  builder.setInsertionPointToEnd(&body);
+  func::ReturnOp::create(builder, scope.getLoc());
+  builder.setInsertionPoint(scope);
+  func::CallOp::create(builder, scope.getLoc(), function, captured.getArrayRef());
+  scope.erase();
+}
 
 /// Emits the two functions of an `snn_schedule`.
 class ScheduleEmitter {
 public:
   ScheduleEmitter(kernel::ScheduleOp schedule, const DenseMap<Attribute, int64_t> &slotNumbers)
-      : schedule(schedule), slotNumbers(slotNumbers), builder(schedule.getLoc(), schedule) {}
+      : schedule(schedule), slotNumbers(slotNumbers), builder(schedule.getLoc(), schedule),
+        isLong(llvm::range_size(schedule.getOps<kernel::SlotOp>()) > kMostHeldSlots) {}
 
   void emitWorkspaceBytes() {
     Type i32 = builder.getI32Type();
     ValueRange arguments = beginFunction(artifact::workspaceFunctionName(schedule),
                                          {builder.pointerType(), i32}, builder.getI64Type());
     readCall(arguments[0], arguments[1]);
-    func::ReturnOp::create(builder, builder.value(workspace->bytes));
+    func::ReturnOp::create(builder, workspace->saturatedBytes(schedule));
   }
 
   void emitRun() {
@@ -134,33 +167,64 @@ private:
 
   /// Returns whether the step committed.
   Value emitOps(Block::iterator begin, Block::iterator end) {
-    for (Operation &op : llvm::make_range(begin, end)) {
-      if (auto nest = dyn_cast<kernel::NestOp>(op))
-        emit(nest);
+    for (Block::iterator next = begin; next != end;) {
+      Operation &op = *next++;
+      if (isStraight(op))
+        next = emitStraight(op.getIterator(), end);
       else if (auto steps = dyn_cast<kernel::StepsOp>(op))
         emit(steps);
       else if (auto tiles = dyn_cast<kernel::TilesOp>(op))
         emit(tiles);
       else if (auto loop = dyn_cast<kernel::LoopOp>(op))
         emit(loop);
-      else if (isa<kernel::BarrierOp>(op))
-        emitBarrier();
       else if (isa<kernel::CommitOp>(op))
         return builder
             .when(builder.isNull(builder.load(builder.pointerType(), firstFault(),
                                               offsetof(snn_fault, message))),
-                  {builder.boolean(false)},
-                  [&] { return Values{emitOps(std::next(op.getIterator()), end)}; })
+                  {builder.boolean(false)}, [&] { return Values{emitOps(next, end)}; })
             .front();
     }
     return builder.boolean(true);
   }
 
+  static bool isStraight(Operation &op) { return isa<kernel::NestOp, kernel::BarrierOp>(op); }
+
+  /// Emits some nests and barriers, and gives the op after them.
+  Block::iterator emitStraight(Block::iterator next, Block::iterator end) {
+    auto emitPart = [&] {
+      for (int count = 0; count < kOpsPerPart && next != end && isStraight(*next); ++count) {
+        if (auto nest = dyn_cast<kernel::NestOp>(*next++))
+          emit(nest);
+        else
+          emitBarrier();
+      }
+    };
+    if (isLong)
+      emitAsFunction(uniqueName("part"), emitPart);
+    else
+      emitPart();
+    return next;
+  }
+
+  void emitAsFunction(std::string name, function_ref<void()> body) {
+    auto scope = scf::ExecuteRegionOp::create(builder, TypeRange());
+    OpBuilder::InsertionGuard guard(builder);
+    builder.createBlock(&scope.getRegion());
+    body();
+    scf::YieldOp::create(builder);
+    outlined.emplace_back(scope, std::move(name));
+  }
+
   Value emitOps(Block *block) { return emitOps(block->begin(), block->end()); }
 
-  View viewOf(Value buffer) const {
-    auto temporary = buffer.getDefiningOp<kernel::BufferOp>();
-    return temporary ? workspace->view(temporary, memory, frame) : fixedViews.at(buffer);
+  View viewOf(Value buffer) {
+    if (auto temporary = buffer.getDefiningOp<kernel::BufferOp>())
+      return workspace->view(temporary,
+                             isLong ? pointerField(offsetof(snn_call, workspace)) : memory, frame);
+    View view = fixedViews.at(buffer);
+    if (auto slot = buffer.getDefiningOp<kernel::SlotOp>(); slot && isLong)
+      view.pointer = slotPointer(slot.getSlotAttr());
+    return view;
   }
 
   void emit(kernel::LoopOp loop) {
@@ -202,14 +266,10 @@ private:
         (schedule.getCompact() ? kCompactOutlinedCycles : kOutlinedCycles))
       return emitNest(builder, nest, frame, views);
 
-    auto scope = scf::ExecuteRegionOp::create(builder, TypeRange());
-    OpBuilder::InsertionGuard guard(builder);
-    builder.createBlock(&scope.getRegion());
-    emitNest(builder, nest, frame, views);
-    scf::YieldOp::create(builder);
     // The name is for whoever reads a profile.
-    outlined.emplace_back(scope, fmt::format("{} line {}: {}", uniqueName("nest"), lineOf(nest),
-                                             NestLoops(nest).describe()));
+    emitAsFunction(
+        fmt::format("{} line {}: {}", uniqueName("nest"), lineOf(nest), NestLoops(nest).describe()),
+        [&] { emitNest(builder, nest, frame, views); });
   }
 
   void emit(kernel::StepsOp steps) {
@@ -301,6 +361,7 @@ private:
   kernel::ScheduleOp schedule;
   const DenseMap<Attribute, int64_t> &slotNumbers;
   CodeBuilder builder;
+  bool isLong;
   Frame frame;
   std::optional<Workspace> workspace;
   Value call;
@@ -325,18 +386,12 @@ struct KernelToVectorPass : smallnn::impl::KernelToVectorBase<KernelToVectorPass
     for (auto [number, slot] : llvm::enumerate(module.getOps<prim::SlotOp>()))
       slotNumbers[FlatSymbolRefAttr::get(slot)] = static_cast<int64_t>(number);
 
-    IRRewriter rewriter(module.getContext());
     for (auto schedule : llvm::to_vector(module.getOps<kernel::ScheduleOp>())) {
       ScheduleEmitter emitter(schedule, slotNumbers);
       emitter.emitWorkspaceBytes();
       emitter.emitRun();
-      for (auto &[scope, name] : emitter.outlined) {
-        FailureOr<func::FuncOp> function =
-            outlineSingleBlockRegion(rewriter, scope.getLoc(), scope.getRegion(), name);
-        if (failed(function))
-          return signalPassFailure();
-        function->setPrivate();
-      }
+      for (auto &[scope, name] : emitter.outlined)
+        outline(scope, name);
       schedule.erase();
     }
     for (auto slot : llvm::make_early_inc_range(module.getOps<prim::SlotOp>()))

@@ -39,6 +39,30 @@ Workspace::Workspace(CodeBuilder &builder, kernel::ScheduleOp schedule, const Fr
   }
 }
 
+Value Workspace::saturatedBytes(kernel::ScheduleOp schedule) const {
+  // Far above any memory, and far enough below 2^63 to leave room for each worker's copy.
+  constexpr int64_t kMostBytes = int64_t{1} << 50;
+  auto real = [&](Index number) -> Value {
+    return arith::SIToFPOp::create(builder, builder.getF64Type(), builder.value(number));
+  };
+  Value total = real(0);
+  for (auto buffer : schedule.getOps<kernel::BufferOp>()) {
+    if (buffer.getOffset())
+      continue;
+    Layout layout(buffer);
+    Value size = real(layout.elementBytes);
+    for (int64_t axis : layout.order)
+      size = arith::MulFOp::create(builder, size,
+                                   real(frame.sizeOf(layout.sizes[axis], frame.batchRows)));
+    if (buffer.getPerTile())
+      size = arith::MulFOp::create(
+          builder, size, real(builder.ceilDiv(frame.batchRows, *schedule.getRowCapacity())));
+    total = arith::AddFOp::create(builder, total, size);
+  }
+  Value fits = arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, total, real(kMostBytes));
+  return arith::SelectOp::create(builder, fits, builder.value(bytes), builder.value(INT64_MAX));
+}
+
 std::pair<SmallVector<Index>, Index> Workspace::measure(const Layout &layout,
                                                         Index rowCount) const {
   SmallVector<Index> strides(layout.sizes.size());

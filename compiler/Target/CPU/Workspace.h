@@ -17,8 +17,9 @@ public:
   std::pair<llvm::SmallVector<Index>, Index> measure(const Layout &layout, Index rowCount) const;
   Index faultOffset(Index worker) const;
   View view(kernel::BufferOp buffer, mlir::Value start, const Frame &user) const;
+  /// The whole size, or INT64_MAX where computing that may have overflowed.
+  mlir::Value saturatedBytes(kernel::ScheduleOp schedule) const;
 
-  Index bytes;
   /// Of `Frame::positions`.
   Index positionsOffset;
 
@@ -31,6 +32,7 @@ private:
 
   CodeBuilder &builder;
   Frame frame;
+  Index bytes;
   int64_t sharedBytes;
   int64_t workerStride;
   llvm::DenseMap<mlir::Value, Placement> placements;
