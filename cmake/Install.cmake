@@ -1,7 +1,7 @@
 # `cmake --install`, and the package that `find_package(smallnn)` finds.
 include(CMakePackageConfigHelpers)
 
-get_property(tools DIRECTORY tools PROPERTY BUILDSYSTEM_TARGETS)
+set(tools smallnnc smallnn-opt smallnn-run)
 set(libraries SmallnnRuntime SmallnnJit)
 
 # Relative to the binary, so that the installed tree can move.

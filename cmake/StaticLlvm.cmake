@@ -8,7 +8,7 @@ llvm_map_components_to_libnames(llvm_libraries ${code_generators} DTLTO Interfac
 set(mlir_libraries
   MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation MLIRControlFlowToLLVM MLIRFuncToLLVM
   MLIRFuncTransforms MLIRLLVMToLLVMIRTranslation MLIRMathToLibm MLIRMathToLLVM MLIRMathTransforms
-  MLIRParser MLIRSCFToControlFlow MLIRSCFUtils MLIRTransforms MLIRUBToLLVM MLIRVectorToLLVM)
+  MLIRParser MLIRSCFToControlFlow MLIRTransforms MLIRUBToLLVM MLIRVectorToLLVM)
 
 # Debian's static MLIR and LLD name the shared LLVM as their dependency.
 get_property(all_mlir_libraries GLOBAL PROPERTY MLIR_ALL_LIBS)
@@ -36,5 +36,6 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/UnusedByLld.c CONTENT "${s
 
 add_library(SmallnnLlvm STATIC ${PROJECT_BINARY_DIR}/generated/UnusedByLld.c)
 target_link_libraries(SmallnnLlvm PUBLIC lldELF ${mlir_libraries} ${llvm_libraries})
-target_link_options(SmallnnLlvm INTERFACE
-  LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--as-needed)
+# A program exports nothing anyway, except a sanitizer's malloc, which must stay in sight.
+target_link_options(SmallnnLlvm INTERFACE LINKER:--gc-sections LINKER:--as-needed
+  $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:LINKER:--exclude-libs,ALL>)

@@ -24,6 +24,7 @@ add_library(SmallnnDecompositions OBJECT
   Conversion/SnnToPrim/Reductions.cpp
   Conversion/SnnToPrim/Sampling.cpp
   Conversion/SnnToPrim/Scan.cpp
+  Conversion/SnnToPrim/SnnToPrim.cpp
   Conversion/SnnToPrim/Surface.cpp
   Conversion/SnnToPrim/Trigonometry.cpp
   Conversion/SnnToPrim/Views.cpp
@@ -31,6 +32,7 @@ add_library(SmallnnDecompositions OBJECT
 )
 target_link_libraries(SmallnnDecompositions PRIVATE SmallnnDialects SmallnnAbi fmt::fmt-header-only)
 smallnn_precompile_mlir(SmallnnDecompositions <dialects/Snn/SnnOps.h>)
+smallnn_tablegen(SmallnnDecompositions Passes.td Passes.h.inc -gen-pass-decls -name Smallnn)
 
 add_library(SmallnnCompiler STATIC
   $<TARGET_OBJECTS:SmallnnDecompositions>
@@ -49,7 +51,6 @@ add_library(SmallnnCompiler STATIC
   Conversion/PrimToKernel/Converter.cpp
   Conversion/PrimToKernel/Elements.cpp
   Conversion/PrimToKernel/Ordered.cpp
-  Conversion/SnnToPrim/SnnToPrim.cpp
   Driver/Compile.cpp
   Driver/Parse.cpp
   Driver/Pipeline.cpp
@@ -116,6 +117,5 @@ add_library(SmallnnCompiler STATIC
 target_link_libraries(SmallnnCompiler PUBLIC SmallnnDialects SmallnnAbi fmt::fmt-header-only
                       PRIVATE ${CMAKE_DL_LIBS})
 smallnn_precompile_mlir(SmallnnCompiler <dialects/Kernel/KernelOps.h>)
-smallnn_tablegen(SmallnnCompiler Passes.td Passes.h.inc -gen-pass-decls -name Smallnn)
 # Generated headers and CUDA sources embed files of this tree.
 target_compile_options(SmallnnCompiler PRIVATE --embed-dir=${PROJECT_SOURCE_DIR} -Wno-c23-extensions)

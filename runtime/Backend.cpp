@@ -79,6 +79,16 @@ size_t workspaceBytes(const snn_schedule &schedule, const Batching &batching, in
   return schedule.workspace_bytes(&call, workers);
 }
 
+snn_status checkWorkspace(const Batching &batching, size_t bytes, snn_error *error) {
+  // A system that overcommits would grant more, and kill the process when it is used.
+  constexpr size_t kMaxBytes = size_t{256} << 30;
+  if (bytes <= kMaxBytes)
+    return SNN_OK;
+  return fail(error, SNN_NO_MEMORY,
+              "a batch of {} rows and {} time steps needs a workspace over the limit of {} GiB",
+              batching.batchRows, batching.extents.time, kMaxBytes >> 30);
+}
+
 snn_status failWorkspace(int64_t batchRows, size_t bytes, snn_error *error) {
   return fail(error, SNN_NO_MEMORY,
               "out of memory: a batch of {} rows needs a workspace of {} bytes", batchRows, bytes);

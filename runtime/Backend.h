@@ -132,6 +132,8 @@ inline double dividedNs(const snn_schedule &schedule, int64_t batchRows, int32_t
 }
 
 size_t workspaceBytes(const snn_schedule &schedule, const Batching &batching, int32_t workers);
+/// Refuses a size over the limit that docs/language.md states.
+snn_status checkWorkspace(const Batching &batching, size_t bytes, snn_error *error);
 
 [[gnu::cold]] snn_status failWorkspace(int64_t batchRows, size_t bytes, snn_error *error);
 [[gnu::cold]] snn_status failFault(const snn_fault &fault, snn_error *error);

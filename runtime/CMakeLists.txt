@@ -22,6 +22,7 @@ target_link_libraries(SmallnnSafetensors PUBLIC SmallnnSupport PRIVATE nlohmann_
 
 add_library(SmallnnRuntime SHARED
   Api.cpp
+  ArtifactChecks.cpp
   Auto/AutoBackend.cpp
   Auto/Choice.cpp
   Auto/Choices.cpp

@@ -11,6 +11,10 @@
 
 namespace smallnn {
 
+constexpr size_t kMaxSourceBytes = size_t{4} << 20;
+/// So much of a file, byte order mark and all, is enough to compile it or to refuse it.
+constexpr size_t kSourceBytesToRead = kMaxSourceBytes + 4;
+
 struct Source {
   std::string_view text;
   /// The file name in messages.

@@ -5,6 +5,7 @@
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
@@ -20,7 +21,7 @@ SourceFile::SourceFile(MLIRContext &context, Source source)
   bytes.consume_front("\xEF\xBB\xBF");
   // MLIR's lexer needs a terminated copy. One byte over the limit is enough to refuse it.
   auto buffer =
-      llvm::MemoryBuffer::getMemBufferCopy(bytes.take_front(snn::kMaxSourceBytes + 1), source.name);
+      llvm::MemoryBuffer::getMemBufferCopy(bytes.take_front(kMaxSourceBytes + 1), source.name);
   name = buffer->getBufferIdentifier();
   text = buffer->getBuffer();
   sources.AddNewSourceBuffer(std::move(buffer), SMLoc());
@@ -97,12 +98,19 @@ LogicalResult SourceFile::checkWord(StringRef word) {
 
 /// Refuses what MLIR's parser would take too long on, overflow its stack on, or explain badly.
 LogicalResult SourceFile::checkText() {
-  if (text.size() > snn::kMaxSourceBytes)
+  if (text.size() > kMaxSourceBytes)
     return emitError(FileLineColLoc::get(&context, name, 0, 0))
-           << "the file is over the limit of " << (snn::kMaxSourceBytes >> 20) << " MiB";
+           << "the file is over the limit of " << (kMaxSourceBytes >> 20) << " MiB";
   if (size_t zero = text.find('\0'); zero != StringRef::npos)
     return emitError(FileLineColLoc::get(&context, name, 0, 0))
            << "the file is not UTF-8 text: byte " << zero << " is zero";
+
+  llvm::StringSet<> opNames;
+  context.getOrLoadDialect("snn");
+  for (OperationName op : context.getRegisteredOperationsByDialect("snn"))
+    opNames.insert_range(std::array{op.stripDialect(), op.getStringRef()});
+  // The verifier counts exactly. This is loose, since a setting may be named as an op is.
+  size_t opNamesLeft = 10 * snn::kMaxOps;
 
   int depth = 0;
   AliasSizes aliases;
@@ -116,6 +124,9 @@ LogicalResult SourceFile::checkText() {
       depth = std::max(depth - 1, 0);
     if (startsWord(token[0]) && failed(checkWord(token)))
       return failure();
+    if (llvm::isAlpha(token[0]) && opNames.contains(token) && opNamesLeft-- == 0)
+      return emitError(locate(token))
+             << "the model has more ops than the limit of " << snn::kMaxOps;
     if (aliases.add(token, rest, depth) > snn::kMaxAliasBytes)
       return emitError(locate(token)) << "an alias, with those that it uses written out, is over "
                                       << "the limit of " << snn::kMaxAliasBytes << " bytes";

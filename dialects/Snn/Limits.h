@@ -15,7 +15,6 @@ constexpr size_t kMaxNameBytes = 200;
 /// Of a keyword, number or `%value`. MLIR's parser takes quadratic time on some long ones.
 constexpr size_t kMaxWordBytes = 256;
 constexpr size_t kMaxAliasBytes = 4096;
-constexpr size_t kMaxSourceBytes = size_t{4} << 20;
 /// Of brackets. MLIR's parser recurses on each.
 constexpr int kMaxNesting = 64;
 

@@ -104,11 +104,8 @@ snn_status takeItem(Safetensors &file, const Item &item, const Slots &slots,
 
 snn_status restore(const char *path, snn_contents contents, const snn_artifact &artifact,
                    Slots &slots, snn_progress &progress, snn_error *error) {
-  Buffer<std::byte> bytes;
-  if (snn_status status = readFile(path, bytes, error))
-    return status;
   Safetensors file;
-  if (snn_status status = parseSafetensors(bytes, file, error))
+  if (snn_status status = readSafetensors(path, file, error))
     return status;
   if (snn_status status = checkVersion(file, contents, error))
     return status;

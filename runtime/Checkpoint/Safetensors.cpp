@@ -151,7 +151,10 @@ snn_status checkHeaderSize(uint64_t bytes, snn_error *error) {
 
 } // namespace
 
-snn_status parseSafetensors(Bytes file, Safetensors &contents, snn_error *error) {
+snn_status readSafetensors(const char *path, Safetensors &contents, snn_error *error) {
+  if (snn_status status = readFile(path, contents.bytes, error))
+    return status;
+  Bytes file = contents.bytes;
   if (file.size() <= kLengthBytes || file[kLengthBytes] != std::byte{'{'})
     return fail(error, SNN_BAD_FILE,
                 "is not a safetensors file; in PyTorch, safetensors.torch.save_file writes those");

@@ -11,7 +11,7 @@
 
 namespace smallnn::runtime {
 
-/// A file's contents. The tensors' data belongs to someone else, and need not be aligned.
+/// A file's contents. The tensors' data need not be aligned.
 struct Safetensors {
   struct Tensor {
     /// As the format spells it, such as "BF16".
@@ -22,9 +22,11 @@ struct Safetensors {
 
   std::map<std::string, std::string> metadata;
   std::map<std::string, Tensor> tensors;
+  /// What the tensors of a file that was read lie in. Others' data belongs to someone else.
+  Buffer<std::byte> bytes;
 };
 
-snn_status parseSafetensors(Bytes file, Safetensors &contents, snn_error *error);
+snn_status readSafetensors(const char *path, Safetensors &contents, snn_error *error);
 snn_status writeSafetensors(const char *path, const Safetensors &contents, snn_error *error);
 
 /// A view of `tensor`.

@@ -66,6 +66,8 @@ snn_status CpuBackend::choosePlan(snn_entry entry, const Batching &batching, snn
   const int32_t workers = fixedWorkers > 0 ? std::min(fixedWorkers, schedule->max_workers)
                                            : chooseWorkers(*schedule, batchRows, maxThreads);
   const size_t bytes = workspaceBytes(*schedule, batching, workers);
+  if (snn_status status = checkWorkspace(batching, bytes, error))
+    return status;
   if (workspace->resize(std::max(bytes, workspace->size()), error) != SNN_OK) {
     plans = {};
     return failWorkspace(batchRows, bytes, error);
@@ -147,6 +149,8 @@ snn_status CpuBackend::runAlone(snn_error *error) {
 }
 
 snn_run_info CpuBackend::runInfo() const {
+  if (!job.schedule)
+    return {};
   return {.schedule = static_cast<int32_t>(job.schedule - artifact.schedules),
           .workers = job.workers};
 }

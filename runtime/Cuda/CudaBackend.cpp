@@ -85,12 +85,15 @@ snn_status CudaBackend::makePlan(snn_error *error) {
   const auto index = static_cast<int32_t>(schedule - artifact.schedules);
   const snn_cuda_schedule &onCuda = artifact.cuda->schedules[index];
   const Team team = chooseTeam(*schedule, onCuda, batchRows, code->capacity(index), wantedBlocks);
+  const size_t bytes = workspaceBytes(*schedule, batching(), team.blocks);
+  if (snn_status status = checkWorkspace(batching(), bytes, error))
+    return status;
   plans[entry] = {.batchRows = batchRows,
                   .time = batching().extents.time,
                   .tape = batching().tape,
                   .schedule = index,
                   .team = team,
-                  .workspaceBytes = workspaceBytes(*schedule, batching(), team.blocks),
+                  .workspaceBytes = bytes,
                   .stepNs = estimateStepNs(*schedule, onCuda, batchRows, team)};
   return SNN_OK;
 }

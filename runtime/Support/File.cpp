@@ -1,5 +1,6 @@
 #include "runtime/Support/File.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -64,12 +65,13 @@ snn_status File::write(Bytes bytes, snn_error *error) const {
   return SNN_OK;
 }
 
-snn_status readFile(const char *path, Buffer<std::byte> &contents, snn_error *error) {
+snn_status readFile(const char *path, Buffer<std::byte> &contents, snn_error *error,
+                    size_t maxBytes) {
   File file;
   size_t bytes = 0;
   if (snn_status status = file.open(path, bytes, error))
     return status;
-  if (snn_status status = contents.resize(bytes, error))
+  if (snn_status status = contents.resize(std::min(bytes, maxBytes), error))
     return status;
   return file.read(contents, error);
 }

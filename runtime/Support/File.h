@@ -35,7 +35,9 @@ private:
   int descriptor;
 };
 
-snn_status readFile(const char *path, Buffer<std::byte> &contents, snn_error *error);
+/// Leaves out whatever follows the first `maxBytes`.
+snn_status readFile(const char *path, Buffer<std::byte> &contents, snn_error *error,
+                    size_t maxBytes = SIZE_MAX);
 
 /// A file that appears whole at its path on `commit`, and leaves no trace otherwise.
 class AtomicFile {

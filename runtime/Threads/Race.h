@@ -30,7 +30,8 @@ public:
     if (way == fasterBefore && way == faster() && nextTrial != kNever)
       return;
     const Nanoseconds lost(steps * (stepNs(slower()) - stepNs(faster())));
-    nextTrial = end + std::chrono::duration_cast<Clock::duration>(kPatience * lost);
+    nextTrial = end + std::chrono::duration_cast<Clock::duration>(
+                          std::min<Nanoseconds>(kPatience * lost, kLongestWait));
   }
 
 private:
@@ -38,6 +39,8 @@ private:
   static constexpr Clock::time_point kNever = Clock::time_point::max();
   /// The slower way is tried again after this many times what the trial is expected to lose.
   static constexpr double kPatience = 64;
+  /// Keeps a wild estimate from overflowing the clock.
+  static constexpr std::chrono::hours kLongestWait{1};
 
   /// The better of two, so that one interruption decides nothing.
   [[nodiscard]] double stepNs(Way way) const { return std::ranges::min(recentStepNs[way]); }

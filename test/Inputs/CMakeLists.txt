@@ -1,15 +1,19 @@
 # Compiled models for the tests, in build/test/Inputs.
+set(SMALLNN_TEST_COMPILER $<TARGET_FILE:smallnnc> CACHE STRING
+    "The smallnnc that compiles them; a sanitized build borrows one, which is faster")
+
 add_custom_command(OUTPUT classifier.so
-  COMMAND smallnnc ${CMAKE_CURRENT_SOURCE_DIR}/classifier.mlir --ensemble -o classifier.so
-  DEPENDS smallnnc classifier.mlir)
+  COMMAND ${SMALLNN_TEST_COMPILER} ${CMAKE_CURRENT_SOURCE_DIR}/classifier.mlir --ensemble
+          -o classifier.so
+  DEPENDS ${SMALLNN_TEST_COMPILER} classifier.mlir)
 
 # smallnn_emulated(<model> <architecture>) compiles a model for the CUDA emulator.
 function(smallnn_emulated model architecture)
   add_custom_command(OUTPUT ${model}-${architecture}.so
     COMMAND ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:EmulatedNvrtc>
-            $<TARGET_FILE:smallnnc> ${CMAKE_CURRENT_SOURCE_DIR}/${model}.mlir --target=cuda
+            ${SMALLNN_TEST_COMPILER} ${CMAKE_CURRENT_SOURCE_DIR}/${model}.mlir --target=cuda
             --gpu-arch=${architecture} --ensemble -o ${model}-${architecture}.so
-    DEPENDS smallnnc EmulatedCuda EmulatedNvrtc ${model}.mlir ../emulator/Prelude.cuh)
+    DEPENDS ${SMALLNN_TEST_COMPILER} EmulatedCuda EmulatedNvrtc ${model}.mlir ../emulator/Prelude.cuh)
 endfunction()
 
 smallnn_emulated(classifier sm_90)
@@ -29,4 +33,6 @@ endfunction()
 smallnn_probe(probe)
 smallnn_probe(wrong-abi PROBE_ABI_VERSION=99)
 smallnn_probe(wrong-isa PROBE_ISA=99)
+smallnn_probe(wrong-rank PROBE_RANK=9)
+smallnn_probe(no-initialize PROBE_FIRST_ENTRY=SNN_ENTRY_PREDICT)
 smallnn_probe(no-artifact smallnn_artifact=something_else)

@@ -9,6 +9,12 @@
 #ifndef PROBE_ABI_VERSION
 #define PROBE_ABI_VERSION SNN_ABI_VERSION
 #endif
+#ifndef PROBE_RANK
+#define PROBE_RANK 1
+#endif
+#ifndef PROBE_FIRST_ENTRY
+#define PROBE_FIRST_ENTRY SNN_ENTRY_INITIALIZE
+#endif
 #ifndef PROBE_ISA
 #ifdef __x86_64__
 #define PROBE_ISA SNN_ISA_X86_64
@@ -21,7 +27,7 @@ enum { X, DIGEST, BIG, BIG_MOMENT, WORKERS, THREADS, TRAIL, DELAY, LOSS_SUM, SLO
 enum { TRAIL_ROWS = 8, TRAIN = 1 << SNN_ENTRY_TRAIN };
 
 static const snn_slot kSlots[SLOT_COUNT] = {
-    [X] = {"x", SNN_ROLE_INPUT, SNN_F64, TRAIN, 1, {SNN_ROWS}},
+    [X] = {"x", SNN_ROLE_INPUT, SNN_F64, TRAIN, PROBE_RANK, {SNN_ROWS}},
     [DIGEST] = {"digest", SNN_ROLE_PARAMETER, SNN_F64, TRAIN},
     [BIG] = {"big", SNN_ROLE_PARAMETER, SNN_F32, 0, 1, {4096}},
     [BIG_MOMENT] = {"big.moment", SNN_ROLE_STATE, SNN_F32, 0, 1, {4096}},
@@ -105,7 +111,7 @@ static void train(snn_call *call, int32_t worker, int32_t workers, snn_barrier *
 }
 
 static const snn_schedule kSchedules[] = {
-    {SNN_ENTRY_INITIALIZE, 1, INT64_MAX, 1, 1, 0, 0, workspaceBytes, initialize},
+    {PROBE_FIRST_ENTRY, 1, INT64_MAX, 1, 1, 0, 0, workspaceBytes, initialize},
     {SNN_ENTRY_TRAIN, 8, INT64_MAX, 1, 0, 100, 500, workspaceBytes, train},
 };
 

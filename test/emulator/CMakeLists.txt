@@ -2,6 +2,9 @@
 find_package(Boost REQUIRED COMPONENTS context)
 find_program(SMALLNN_CLANG clang++ HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/emulator)
+# Sanitizers cannot follow its fibers, and the smallnnc that a sanitized build borrows has none.
+add_compile_options(-fno-sanitize=all)
+add_link_options(-fno-sanitize=all)
 
 add_library(EmulatedNvrtc SHARED Nvrtc.cpp)
 set_target_properties(EmulatedNvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13)

@@ -34,6 +34,24 @@ TEST(Jit, GivesTheSameBitsAsTheCompiledFile) {
   EXPECT_EQ(snapshot(compiled), snapshot(loaded));
 }
 
+TEST(Jit, AWorkspaceOverTheLimitIsRefusedEvenIfItsSizeOverflows) {
+  Model model = must(compileModel(R"(snn.model @m {
+    %x = input "x" : f32[time]
+    %all = einsum "a,b,c,d->abcd" %x, %x, %x, %x
+    %shares = softmax %all, axis = 0
+    %turned = transpose %shares, axes = [3, 2, 1, 0]
+    %both = mul %shares, %turned
+    %total = sum %both
+    output "total" %total
+  })"));
+  const std::vector<float> x(1 << 16, 1);
+  for (const size_t time : {size_t{1000}, x.size()})
+    EXPECT_THAT(model.predict({tensor("x", x.data(), time)}),
+                FailsWith(SNN_NO_MEMORY, "needs a workspace over the limit of 256 GiB"));
+  must(model.predict({tensor("x", x.data(), 3)}));
+  EXPECT_NEAR(values<float>(model, SNN_ROLE_OUTPUT, "total")[0], 9, 1e-4);
+}
+
 TEST(Jit, ChecksALoadedModelsGradients) {
   Model model = loadClassifier();
   const GradientVerdict verdict = must(checkGradients(model, Points(9).all()));

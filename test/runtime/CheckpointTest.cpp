@@ -70,6 +70,29 @@ TEST_F(Checkpoint, ResumingInMidEpochGivesTheSameBits) {
   EXPECT_EQ(fresh.progress().steps, straight.progress().steps);
 }
 
+TEST_F(Checkpoint, CtrlCStopsAFitThatLaterGoesOnWithTheSameBits) {
+  static volatile std::sig_atomic_t interrupted = 0;
+  const Ramp data(3500);
+  const snn_fit_options options{.epochs = 1, .batch_rows = 100, .shuffle = true};
+  Model straight = loadProbe({.threads = 3});
+  must(straight.fit(data.all(), options));
+
+  Model stopped = loadProbe({.threads = 3});
+  const sighandler_t usual = std::signal(SIGINT, [](int) { interrupted = 1; });
+  must(stopped.fit(
+      data.all(), {.epochs = INT64_MAX, .batch_rows = 100, .shuffle = true},
+      [](const snn_progress &) { return kill(getpid(), SIGINT) == 0 && !interrupted; }));
+  std::signal(SIGINT, usual);
+  must(stopped.save(path.c_str()));
+
+  Model resumed = loadProbe({.threads = 3});
+  must(resumed.restore(path.c_str()));
+  must(resumed.fit(data.all(), options));
+  while (straight.progress().epochs < resumed.progress().epochs)
+    must(straight.fit(data.all(), options));
+  EXPECT_EQ(digest(resumed), digest(straight));
+}
+
 TEST_F(Checkpoint, Version1StillLoads) {
   must(fresh.restore(SOURCE_INPUTS "classifier-v1.safetensors"));
   const snn_progress progress = fresh.progress();
@@ -155,6 +178,25 @@ TEST_F(Checkpoint, AFailedWriteLeavesTheOldFileAndNothingElse) {
   EXPECT_THAT(failed, FailsWith(SNN_SYSTEM_ERROR, path + ": cannot write: File too large"));
   EXPECT_EQ(readFile(path), good);
   EXPECT_EQ(countFiles(), 1);
+}
+
+using CheckpointDeathTest = Checkpoint;
+
+TEST_F(CheckpointDeathTest, AKillInMidWriteLeavesTheOldFile) {
+  const auto saveUntilKilled = [&](rlim_t bytes) {
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    const rlimit small{bytes, bytes};
+    setrlimit(RLIMIT_FSIZE, &small);
+    std::ignore = fresh.save(path.c_str());
+  };
+  for (const size_t bytes : {size_t{0}, size_t{100}, good.size() - 1}) {
+    EXPECT_EXIT(saveUntilKilled(bytes), testing::KilledBySignal(SIGKILL), "");
+    EXPECT_EQ(readFile(path), good);
+  }
+  // What the dead have left behind is in nobody's way.
+  must(fresh.save(path.c_str()));
+  must(trained.restore(path.c_str()));
+  EXPECT_EQ(snapshot(trained), snapshot(fresh));
 }
 
 TEST_F(Checkpoint, SavingKeepsLinksAndPermissions) {

@@ -37,6 +37,11 @@ TEST_F(Library, RefusesAnotherAbiOrCpu) {
   EXPECT_THAT(loadBytes(image), FailsWith(SNN_BAD_VERSION, "compiled for another architecture"));
 }
 
+TEST_F(Library, RefusesADescriptorThatBreaksTheAbi) {
+  EXPECT_THAT(Model::load(BUILT_INPUTS "wrong-rank.so"),
+              FailsWith(SNN_BAD_FILE, "its descriptor has an impossible slot"));
+}
+
 TEST_F(Library, RefusesEveryTruncation) {
   const std::string image = readFile(BUILT_INPUTS "classifier.so");
   for (size_t size = 0; size < image.size(); ++size)

@@ -91,6 +91,12 @@ TEST(Model, SaysWhatAMissingEntryWouldTake) {
               FailsWith(SNN_BAD_ARGUMENT, "model 'probe' cannot predict: that takes an output"));
 }
 
+TEST(Model, OneThatHasRunNothingHasAnEmptyRunInfo) {
+  const snn_run_info info = must(Model::load(BUILT_INPUTS "no-initialize.so")).runInfo();
+  EXPECT_EQ(info.schedule, 0);
+  EXPECT_EQ(info.workers, 0);
+}
+
 TEST(Model, ANewLearningRateIsUsedAtOnce) {
   Model model = loadClassifier();
   EXPECT_EQ(must(model.hyperparameter("lr")), 0.05);

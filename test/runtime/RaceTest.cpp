@@ -34,6 +34,14 @@ TEST(Race, StaysCloseToTheFasterWayAsTheMachineChanges) {
 
 TEST(Race, CorrectsAWrongEstimate) { EXPECT_LT(Track().run(10000, 60, 20), 21); }
 
+TEST(Race, AWildEstimateIsStillTriedInTheEnd) {
+  Race race(1e3, 1e30);
+  const Clock::time_point start;
+  race.record(Race::OnThreads, 1, start, start + microseconds(1));
+  EXPECT_EQ(race.choose(start + std::chrono::seconds(1)), Race::OnThreads);
+  EXPECT_EQ(race.choose(start + std::chrono::hours(2)), Race::Alone);
+}
+
 TEST(Race, OneInterruptionDecidesNothing) {
   Track track;
   track.run(10, 50, 100);

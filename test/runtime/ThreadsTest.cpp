@@ -92,19 +92,43 @@ TEST(Threads, SeparateModelsRunAtOnce) {
   EXPECT_EQ(digests.front(), digests.back());
 }
 
+TEST(Threads, TwoThreadsLoadTrainAndSaveTwoModelsAsEachWouldAlone) {
+  const Points points(2000);
+  const auto train = [&](uint64_t seed, std::string *checkpoint) {
+    const std::string path = testing::TempDir() + "smallnn-" + std::to_string(gettid());
+    Model model = loadClassifier({.seed = seed, .threads = 2 * CPU_SETSIZE});
+    must(model.fit(points.all(), {.epochs = 20, .batch_rows = 1500, .shuffle = true}));
+    must(model.save(path.c_str()));
+    *checkpoint = readFile(path);
+    std::filesystem::remove(path);
+  };
+  std::array<std::string, 2> alone;
+  std::array<std::string, 2> together;
+  train(1, &alone.front());
+  train(2, &alone.back());
+  std::thread other(train, 2, &together.back());
+  train(1, &together.front());
+  other.join();
+  EXPECT_NE(alone.front(), alone.back());
+  EXPECT_EQ(together, alone);
+}
+
 TEST(ThreadsDeathTest, TheChildOfAForkCanUseAndDestroyModels) {
   std::optional used = loadProbe({.threads = 3});
   std::optional unused = loadProbe({.threads = 3});
   must(used->step(kLongCall.all()));
-  must(unused->step(kLongCall.all()));
+  for (int step = 0; step < 2; ++step)
+    must(unused->step(kLongCall.all()));
   const auto child = [&] {
-    const bool correct = must(used->step(kLongCall.all())) == 1750.5;
+    const bool correct =
+        must(used->step(kLongCall.all())) == 1750.5 && digest(*used) == digest(*unused);
     used.reset();
     unused.reset();
     std::_Exit(correct ? 0 : 1);
   };
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");
   EXPECT_EQ(must(used->step(kLongCall.all())), 1750.5);
+  EXPECT_EQ(digest(*used), digest(*unused));
 }
 
 } // namespace

@@ -2,11 +2,15 @@
 #define SMALLNN_TOOLS_RUN_DATASET_H
 
 #include "runtime/Support/Buffer.h"
-#include "tools/smallnn-run/Options.h"
 
+#include <map>
+#include <string>
 #include <vector>
 
 namespace smallnn::run {
+
+/// Paths by the name of an input or output.
+using Files = std::map<std::string, std::string>;
 
 /// An array for each of some inputs, in the types and shapes that the model takes.
 class DataSet {

@@ -1,5 +1,6 @@
 #include "tools/smallnn-run/Jit.h"
 
+#include "compiler/Driver/Compile.h"
 #include "runtime/Support/File.h"
 #include "smallnn/jit.h"
 #include "tools/smallnn-run/Console.h"
@@ -26,7 +27,7 @@ snn_status findInJit(const char *name, Function *&function, snn_error *error) {
 
 snn_status compileFile(const Options &options, snn_model **model, snn_error *error) {
   Buffer<std::byte> text;
-  if (snn_status status = readFile(options.model.c_str(), text, error))
+  if (snn_status status = readFile(options.model.c_str(), text, error, kSourceBytesToRead))
     return locate(status, options.model, error);
   decltype(snn_model_compile) *compile = nullptr;
   if (snn_status status = findInJit("snn_model_compile", compile, error))

@@ -2,6 +2,7 @@
 #define SMALLNN_TOOLS_RUN_OPTIONS_H
 
 #include "smallnn/jit.h"
+#include "tools/smallnn-run/DataSet.h"
 
 #include <map>
 #include <optional>
@@ -9,9 +10,6 @@
 #include <vector>
 
 namespace smallnn::run {
-
-/// Paths by the name of an input or output.
-using Files = std::map<std::string, std::string>;
 
 struct Options {
   std::string model;

@@ -24,11 +24,8 @@ static Array toArray(const Safetensors::Tensor &stored) {
 }
 
 snn_status readWeights(const char *path, Weights &weights, snn_error *error) {
-  Buffer<std::byte> bytes;
-  if (snn_status status = readFile(path, bytes, error))
-    return status;
   Safetensors file;
-  if (snn_status status = parseSafetensors(bytes, file, error))
+  if (snn_status status = readSafetensors(path, file, error))
     return status;
   for (const auto &[name, stored] : file.tensors)
     if (!name.starts_with(kPrefix))

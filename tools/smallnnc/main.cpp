@@ -99,6 +99,18 @@ bool chooseGpu(StringRef name, int &architecture) {
   return true;
 }
 
+/// Reads a file, a pipe, or the standard input for "-". A failure sets `errno`.
+std::optional<std::string> readSource(const std::string &path) {
+  FILE *file = path == "-" ? stdin : std::fopen(path.c_str(), "r");
+  if (!file)
+    return std::nullopt;
+  std::string text;
+  std::array<char, BUFSIZ> chunk;
+  while (text.size() < smallnn::kSourceBytesToRead && !std::feof(file) && !std::ferror(file))
+    text.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file));
+  return std::ferror(file) ? std::nullopt : std::optional(std::move(text));
+}
+
 /// The header's name is derived and not typed, so it may be that of an unrelated file.
 bool isUsersOwn(StringRef header) {
   ErrorOr<std::unique_ptr<MemoryBuffer>> file = MemoryBuffer::getFile(header);
@@ -158,10 +170,10 @@ int main(int argc, char **argv) {
       !weights.empty() && smallnn::readWeights(weights.c_str(), options.weights.emplace(), &error))
     return fail(weights + ": " + error.message);
 
-  ErrorOr<std::unique_ptr<MemoryBuffer>> source = MemoryBuffer::getFileOrSTDIN(model);
+  std::optional<std::string> source = readSource(model);
   if (!source)
-    return fail("cannot read " + model + ": " + source.getError().message());
-  smallnn::Compilation result = smallnn::compile({(*source)->getBuffer(), model}, options);
+    return fail("cannot read " + model + ": " + errnoAsErrorCode().message());
+  smallnn::Compilation result = smallnn::compile({*source, model}, options);
   if (!result.errors.empty()) {
     errs() << result.errors;
     return 1;

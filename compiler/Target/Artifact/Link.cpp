@@ -28,6 +28,18 @@ static Error writeStub(StringRef path, StringRef name, const Triple &triple) {
   return ifs::writeBinaryStub(path, stub);
 }
 
+/// Asked first, because LLVM and LLD end the process if a write fails.
+static Error requireRoom(StringRef folder, size_t objectBytes) {
+  // For the object, its library, and the stubs.
+  uint64_t needed = 3 * objectBytes + (256 << 10);
+  ErrorOr<sys::fs::space_info> space = sys::fs::disk_space(folder);
+  // A file system with no fixed size gives its capacity as 0.
+  if (!space || space->capacity == 0 || space->available >= needed)
+    return Error::success();
+  return createStringError("linking needs " + Twine(needed) + " bytes in " + folder +
+                           " (see TMPDIR), but " + Twine(space->available) + " are free");
+}
+
 static Error runLinker(ArrayRef<std::string> arguments) {
   static std::mutex lldHasGlobalState;
   std::scoped_lock lock(lldHasGlobalState);
@@ -55,13 +67,17 @@ Expected<std::string> linkSharedObject(Module &code, TargetMachine &machine) {
   scope_exit removeFolder([&] { std::ignore = sys::fs::remove_directories(folder); });
   auto pathOf = [&](const Twine &name) { return (folder + "/" + name).str(); };
 
+  std::string object = generateFile(code, machine, CodeGenFileType::ObjectFile);
+  if (Error error = requireRoom(folder, object.size()))
+    return error;
+
   std::string output = pathOf("step.so");
   std::vector<std::string> arguments = {"ld.lld", "-shared",     "-Bsymbolic",
                                         "-znow",  "--threads=1", "--no-mmap-output-file",
                                         "-o",     output};
   arguments.push_back(pathOf("step.o"));
   if (Error error = writeToOutput(arguments.back(), [&](raw_ostream &file) {
-        file << generateFile(code, machine, CodeGenFileType::ObjectFile);
+        file << object;
         return Error::success();
       }))
     return error;

@@ -39,8 +39,9 @@ static void defineWorkspaceBytes(Module &code, StringRef name, const Memory &mem
     for (const Term &term : region.bytes) {
       Value *product = builder.getInt64(term.factor);
       for (prim::Symbol symbol : term.symbols)
-        product = builder.CreateMul(product, valueOf(symbol));
-      total = builder.CreateAdd(total, product);
+        product = builder.CreateIntrinsic(i64, Intrinsic::smul_fix_sat,
+                                          {product, valueOf(symbol), builder.getInt32(0)});
+      total = builder.CreateBinaryIntrinsic(Intrinsic::sadd_sat, total, product);
     }
   }
   builder.CreateRet(total);

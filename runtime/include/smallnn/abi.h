@@ -108,7 +108,8 @@ typedef struct snn_schedule {
   double fixed_ns;
   double row_ns;
   double team_ns;
-  /* Reads only the call's `batch_rows`, `time` and `tape`. */
+  /* Reads only the call's `batch_rows`, `time` and `tape`. INT64_MAX stands for a size that is
+   * too large to count. */
   int64_t (*workspace_bytes)(const snn_call *call, int32_t workers);
   /* Each of `workers` threads calls this with the same arguments and its own `worker`. The call's
    * results are complete when all have returned. One worker needs no barrier. NULL for CUDA. */

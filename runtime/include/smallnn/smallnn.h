@@ -160,7 +160,7 @@ typedef struct snn_fit_options {
 SNN_API snn_status snn_model_fit(snn_model *model, const snn_tensor *inputs, size_t input_count,
                                  const snn_fit_options *options, snn_error *error);
 
-/* How the latest call that ran compiled code did so. */
+/* How the latest call that ran compiled code did so; all zero before the first. */
 typedef struct snn_run_info {
   int32_t schedule; /* an index into the artifact's schedules */
   int32_t workers;  /* the CPU's shares of the work, or CUDA's blocks */

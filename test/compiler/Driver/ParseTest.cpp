@@ -82,7 +82,7 @@ TEST(Parse, ExplainsANumberThatStartsWithItsPoint) {
 
 TEST(Parse, LimitsTheSizeOfTheFile) {
   std::string text = model("output \"a\" 1");
-  text.resize(snn::kMaxSourceBytes, ' ');
+  text.resize(kMaxSourceBytes, ' ');
   EXPECT_EQ(errorsOf(text), "");
   EXPECT_EQ(errorsOf(text + " "), "m.mlir: error: the file is over the limit of 4 MiB\n");
 }
