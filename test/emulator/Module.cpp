@@ -18,11 +18,11 @@ using runtime::cuda::LaunchAttributeId;
 
 constexpr size_t kMaxArgumentBytes = 32764;
 
-/// A word below 4 GiB is taken for a number.
+/// A word below 2^45 is taken for a number; under ASan, most of those are mapped.
 bool pointsIntoProcess(void *word) {
   const auto address = reinterpret_cast<uintptr_t>(word);
   unsigned char isResident = 0;
-  return address >> 32 &&
+  return address >> 45 &&
          mincore(static_cast<char *>(word) - address % getpagesize(), 1, &isResident) == 0;
 }
 
