@@ -73,7 +73,7 @@ constexpr Format kDouble = {.bias = 1023,
                             .normalLow = -708,
                             .normalHigh = 709.4,
                             .saturation = 20,
-                            .ln2Head = 0x1.62e42feep-1,
+                            .ln2Head = 2977044471 / 0x1p32,
                             .ln2Tail = 1.9082149292705877e-10,
                             .expTerms = kDoubleExp,
                             .tanhTerms = kDoubleTanh};
