@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 namespace smallnn::runtime {
 namespace {
@@ -36,21 +35,9 @@ void withWord(const snn_slot &slot, Body body) {
     body(uint64_t());
 }
 
-/// A slot's array as [outer, rows, inner]. One without rows has a single row.
-struct Cut {
-  Cut(const snn_slot &slot, Extents extents) {
-    const snn_tensor tensor = describeSlot(slot, extents);
-    const std::optional<int32_t> axis = rowAxis(slot);
-    const auto product = [&](int32_t begin, int32_t end) {
-      return std::reduce(tensor.shape + begin, tensor.shape + end, int64_t{1}, std::multiplies());
-    };
-    outer = axis ? product(0, *axis) : 1;
-    inner = product(axis ? *axis + 1 : 0, slot.rank);
-  }
-
-  int64_t outer;
-  int64_t inner;
-};
+RowLayout layoutOf(const snn_slot &slot, const Member &member) {
+  return rowLayout(slot, describeSlot(slot, member.batching().extents));
+}
 
 /// Writes some rows of one member into its lane. `order` may be null.
 template <typename Word>
@@ -111,7 +98,7 @@ snn_status Pack::allocate(snn_error *error) {
 }
 
 void Pack::copyIn(const snn_slot &slot) {
-  const int64_t count = Cut(slot, members.front()->batching().extents).inner;
+  const size_t count = layoutOf(slot, *members.front()).inner;
   withWord(slot, [&]<typename Word>(Word) {
     for (size_t lane = 0; lane < kLanes; ++lane)
       fillLane(reinterpret_cast<Word *>(arrayOf(slot)) + lane,
@@ -120,13 +107,13 @@ void Pack::copyIn(const snn_slot &slot) {
 }
 
 void Pack::copyOut(const snn_slot &slot) {
-  const int64_t count = Cut(slot, members.front()->batching().extents).inner;
+  const size_t count = layoutOf(slot, *members.front()).inner;
   withWord(slot, [&]<typename Word>(Word) {
     for (size_t lane = 0; lane < members.size(); ++lane) {
       const Word *packed = reinterpret_cast<const Word *>(arrayOf(slot)) + lane;
       auto *own = static_cast<Word *>(members[lane]->model().data(slot));
       // A frozen parameter may lie in memory that is shared or read-only.
-      for (int64_t i = 0; i < count; ++i)
+      for (size_t i = 0; i < count; ++i)
         if (own[i] != packed[i * kLanes])
           own[i] = packed[i * kLanes];
     }
@@ -147,19 +134,18 @@ snn_status Pack::gather(size_t stretch, int64_t first, int64_t end, snn_error *e
                 .findOrder(member.stretches[stretch].shuffleKey, orders[lane], error))
       return status;
   }
-  const Extents extents = members.front()->batching().extents;
   for (const snn_slot &slot : slotsOf(*artifact)) {
     if (!isUsed(slot) || !rowAxis(slot))
       continue;
-    const Cut cut(slot, extents);
+    const RowLayout layout = layoutOf(slot, *members.front());
     withWord(slot, [&]<typename Word>(Word) {
-      for (int64_t outer = 0; outer < cut.outer; ++outer) {
-        Word *to =
-            reinterpret_cast<Word *>(arrayOf(slot)) + outer * call.data_rows * cut.inner * kLanes;
+      for (size_t outer = 0; outer < layout.outer; ++outer) {
+        Word *to = reinterpret_cast<Word *>(arrayOf(slot)) +
+                   outer * call.data_rows * layout.inner * kLanes;
         for (size_t lane = 0; lane < kLanes; ++lane) {
           const auto *rows = static_cast<const Word *>(memberIn(lane).model().data(slot));
-          fillLane(to + lane, rows + outer * extents.rows * cut.inner, orders[lane], first, end,
-                   cut.inner);
+          fillLane(to + lane, rows + outer * layout.rows * layout.inner, orders[lane], first, end,
+                   layout.inner);
         }
       }
     });

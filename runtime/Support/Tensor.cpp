@@ -90,6 +90,15 @@ std::optional<size_t> rowAxis(const snn_slot &slot) {
   return axis == shape.end() ? std::nullopt : std::optional<size_t>(axis - shape.begin());
 }
 
+RowLayout rowLayout(const snn_slot &slot, const snn_tensor &tensor) {
+  const Shape shape(tensor);
+  const std::optional<size_t> axis = rowAxis(slot);
+  if (!axis)
+    return {1, 1, elementCount(shape)};
+  return {elementCount(shape.first(*axis)), static_cast<size_t>(shape[*axis]),
+          elementCount(shape.subspan(*axis + 1))};
+}
+
 const char *dtypeName(int32_t dtype) {
   static constexpr std::array kNames = {"f32", "f64", "i64", "bool"};
   return nameAt(kNames, dtype);

@@ -39,6 +39,15 @@ double elementAt(const snn_tensor &tensor, size_t index);
 /// The axis of `slot` whose extent is SNN_ROWS.
 std::optional<size_t> rowAxis(const snn_slot &slot);
 
+/// An array seen as [outer, rows, inner]. One without rows has a single row.
+struct RowLayout {
+  size_t outer;
+  size_t rows;
+  size_t inner;
+};
+
+RowLayout rowLayout(const snn_slot &slot, const snn_tensor &tensor);
+
 constexpr bool isUsedBy(const snn_slot &slot, snn_entry entry) {
   return ((slot.entries >> entry) & 1) != 0;
 }

@@ -43,22 +43,6 @@ std::optional<std::vector<int64_t>> adaptShape(const snn_slot &slot, Shape given
   return shape;
 }
 
-/// An array seen as [outer, rows, inner].
-struct RowLayout {
-  size_t outer;
-  size_t rows;
-  size_t inner;
-};
-
-RowLayout rowLayout(const snn_slot &slot, const snn_tensor &tensor) {
-  const Shape shape(tensor);
-  const std::optional<size_t> axis = rowAxis(slot);
-  if (!axis)
-    return {1, 1, elementCount(shape)};
-  return {elementCount(shape.first(*axis)), static_cast<size_t>(shape[*axis]),
-          elementCount(shape.subspan(*axis + 1))};
-}
-
 bool rowHolds(const snn_slot &slot, const snn_tensor &tensor, size_t row, double value) {
   const RowLayout layout = rowLayout(slot, tensor);
   for (size_t outer = 0; outer < layout.outer && row < layout.rows; ++outer)

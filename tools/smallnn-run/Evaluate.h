@@ -3,6 +3,8 @@
 
 #include "tools/smallnn-run/DataSet.h"
 
+#include <optional>
+
 namespace smallnn::run {
 
 struct Score {

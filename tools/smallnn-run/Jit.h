@@ -3,7 +3,7 @@
 #ifndef SMALLNN_TOOLS_RUN_JIT_H
 #define SMALLNN_TOOLS_RUN_JIT_H
 
-#include "tools/smallnn-run/DataSet.h"
+#include "tools/smallnn-run/Options.h"
 
 namespace smallnn::run {
 

@@ -2,7 +2,7 @@
 #ifndef SMALLNN_TOOLS_RUN_OUTPUTS_H
 #define SMALLNN_TOOLS_RUN_OUTPUTS_H
 
-#include "tools/smallnn-run/DataSet.h"
+#include "tools/smallnn-run/Options.h"
 
 namespace smallnn::run {
 

@@ -1,7 +1,7 @@
 #ifndef SMALLNN_TOOLS_RUN_TRAIN_H
 #define SMALLNN_TOOLS_RUN_TRAIN_H
 
-#include "tools/smallnn-run/DataSet.h"
+#include "tools/smallnn-run/Options.h"
 
 #include <chrono>
 
