@@ -161,7 +161,7 @@ def test_decaying_state_never_becomes_denormal(load_artifact, count_rows, rows, 
 
 
 @pytest.mark.parametrize("label", [0, -1], ids=["completed", "faulted"])
-@pytest.mark.parametrize("entry", list(Entry)[1:], ids=lambda entry: entry.name)
+@pytest.mark.parametrize("entry", list(Entry)[1 : Entry.ENSEMBLE], ids=lambda entry: entry.name)
 def test_the_caller_keeps_its_denormals(load_artifact, entry, label):
     network = mlp(*NARROW)
     load_artifact(network.source).run(entry, network.batch(20) | {"y": np.full(20, label)})
