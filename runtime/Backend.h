@@ -13,8 +13,8 @@ constexpr double kIntervalNs = 25e6;
 
 /// How many steps fill a time; at least 1.
 inline int64_t stepsIn(double ns, double stepNs) {
-  // No step takes less than a nanosecond.
-  return static_cast<int64_t>(std::max(ns / std::max(stepNs, 1.0), 1.0));
+  // No step takes less than a nanosecond. In this order, a NaN gives way.
+  return static_cast<int64_t>(std::max(1.0, ns / std::max(1.0, stepNs)));
 }
 
 /// The rows of a call's inputs, and how they are cut into batches.

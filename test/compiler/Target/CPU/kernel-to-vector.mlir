@@ -111,8 +111,8 @@ module @lanes_over_features_do_not_pad_the_table_of_rows attributes {kernel.targ
 #avx2 = #kernel.target<vector_bytes = 32, registers = 16, fast_bytes = 32768, local_bytes = 524288>
 
 // CHECK-LABEL: module @a_contraction_masks_both_factors_and_not_the_product
-// CHECK: %[[LEFT:.*]] = arith.select
-// CHECK: %[[RIGHT:.*]] = arith.select
+// CHECK: %[[LEFT:.*]] = arith.select {{.*}} vector<8xf32>
+// CHECK: %[[RIGHT:.*]] = arith.select {{.*}} vector<8xf32>
 // CHECK-NEXT: %[[TERM:.*]] = arith.mulf %[[LEFT]], %[[RIGHT]]
 // CHECK-NEXT: arith.addf {{.*}}%[[TERM]]
 module @a_contraction_masks_both_factors_and_not_the_product attributes {kernel.target = #avx2} {
