@@ -1,6 +1,7 @@
 """Fixtures that find the build, which is in $SMALLNN_BUILD or else in build/."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ from emulator.gpu import Gpu
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("SMALLNN_BUILD", ROOT / "build")).resolve()
 sys.path.insert(0, str(BUILD / "python"))
+# A shell has its background jobs ignore SIGINT, and the tests of Ctrl-C would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
