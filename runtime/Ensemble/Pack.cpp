@@ -28,11 +28,10 @@ template <typename Body>
 void withWord(const snn_slot &slot, Body body) {
   const size_t bytes = elementBytes(slot.dtype);
   if (bytes == sizeof(uint8_t))
-    body(uint8_t());
-  else if (bytes == sizeof(uint32_t))
-    body(uint32_t());
-  else
-    body(uint64_t());
+    return body(uint8_t());
+  if (bytes == sizeof(uint32_t))
+    return body(uint32_t());
+  body(uint64_t());
 }
 
 RowLayout layoutOf(const snn_slot &slot, const Member &member) {

@@ -114,7 +114,7 @@ TEST_P(EnsembleTest, TrainsTheArraysThatAMemberIsBoundTo) {
 
 TEST_P(EnsembleTest, StopsWhenAskedAndKeepsItsSteps) {
   options.epochs = INT64_MAX;
-  options.on_progress = [](double done, void *) { return !(done >= 0 && done < 1); };
+  options.on_progress = [](double done, void *) { return done < 0 || done >= 1; };
   for (snn_member &member : members)
     member.epoch_losses = nullptr;
   must(fit());

@@ -34,6 +34,7 @@ public:
 
   snn_status run(snn_error *error) {
     std::vector<Options> each;
+    each.reserve(*options.members);
     for (size_t index = 0; index < *options.members; ++index)
       each.push_back(options.forMember(index));
     if (snn_status status = checkOutputs(artifact, each, error))
