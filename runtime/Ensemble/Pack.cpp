@@ -13,14 +13,17 @@ constexpr size_t kLanes = SNN_PACK_MEMBERS;
 /// The inputs that are interleaved at a time, which stay in the second cache until they are read.
 constexpr size_t kInputBytes = 64 << 10;
 
-const snn_schedule *scheduleOf(const Member &member) {
-  return snn_artifact_schedule(&member.model().artifact(), SNN_ENTRY_ENSEMBLE,
-                               member.batching().batchRows);
-}
-
 /// An input that training does not take could only tell an extent.
 bool isUsed(const snn_slot &slot) {
   return isUsedBy(slot, SNN_ENTRY_ENSEMBLE) && isUsedBy(slot, SNN_ENTRY_TRAIN);
+}
+
+const snn_schedule *scheduleOf(const Member &member) {
+  const snn_artifact &artifact = member.model().artifact();
+  const auto lossSum = std::ranges::find(slotsOf(artifact), SNN_ROLE_LOSS_SUM, &snn_slot::role);
+  if (lossSum == slotsOf(artifact).end() || !isUsed(*lossSum))
+    return nullptr;
+  return snn_artifact_schedule(&artifact, SNN_ENTRY_ENSEMBLE, member.batching().batchRows);
 }
 
 /// Calls `body` with a word of the size of the slot's elements.

@@ -198,8 +198,19 @@ private:
     return addTail();
   }
 
-  /// Lanes outside the mask may hold anything, NaN too, so they are replaced and not multiplied. A
-  /// contraction replaces them in its factors, which are fewer and leave each term one instruction.
+  /// Whether it is a contraction in which one factor serves several points.
+  bool sharesFactors() {
+    if (!reduction.isContraction())
+      return false;
+    auto product = reduction.getYielded().getDefiningOp<arith::MulFOp>();
+    return llvm::any_of(llvm::seq(context.loops.rank), [&](int64_t axis) {
+      return context.loops.variesWith(product.getLhs(), axis) !=
+             context.loops.variesWith(product.getRhs(), axis);
+    });
+  }
+
+  /// Lanes outside the mask may hold anything, NaN too, so they are replaced and not multiplied. If
+  /// factors are shared, they are fewer than the terms, and masking them leaves each term one FMA.
   Values addTerms(const Box &box, Values totals, Value mask) {
     BodyEmitter body(context, box);
     DenseMap<Value, Value> maskedForms;
@@ -213,7 +224,7 @@ private:
       return masked;
     };
     auto termAt = [&](const Point &point) -> Value {
-      if (!reduction.isContraction())
+      if (!sharesFactors())
         return get(reduction.getYielded(), point);
       auto product = reduction.getYielded().getDefiningOp<arith::MulFOp>();
       Value left = get(product.getLhs(), point);

@@ -119,16 +119,16 @@ module @a_contraction_masks_both_factors_and_not_the_product attributes {kernel.
   prim.slot @w parameter "w" : tensor<2x11xf32>
   kernel.schedule train {
     %w = kernel.slot @w : <f32[2, 11]>
-    %s = kernel.buffer {offset = 0} : <f32[]>
+    %s = kernel.buffer {offset = 0} : <f32[2]>
     kernel.steps {
-      kernel.nest () in [] {
+      kernel.nest (%o) in [2] {
         %0 = kernel.reduce sum -> f32 lanes 8 along 0 (%i) in [11] {
-          %1 = kernel.load %w[0, %i] : <f32[2, 11]>
+          %1 = kernel.load %w[%o, %i] : <f32[2, 11]>
           %2 = kernel.load %w[1, %i] : <f32[2, 11]>
           %3 = arith.mulf %1, %2 : f32
           kernel.yield %3 : f32
         }
-        kernel.store %0, %s[] : <f32[]>
+        kernel.store %0, %s[%o] : <f32[2]>
       }
     }
   }
